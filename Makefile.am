@@ -1,0 +1,57 @@
+# One Makefile for the whole tree. Each part adds to these variables in build-aux/make.
+
+AM_CPPFLAGS = -include config.h -I$(srcdir)/lib -I$(builddir)/lib $(INIH_CFLAGS) \
+	-DBINDIR='"$(bindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DPKGDATADIR='"$(pkgdatadir)"'
+AM_CFLAGS = $(CORDON_CFLAGS) $(SANITIZER_FLAGS)
+AM_LDFLAGS = $(CORDON_LDFLAGS) -pie
+# For the programs whose start-up time matters.
+WRAPPER_LINKFLAGS = $(CORDON_LDFLAGS) $(STATIC_LDFLAGS)
+ARFLAGS = cr
+
+# What every program links, last.
+CORE_LIBS = libpolicy.a libbase.a $(INIH_LIBS)
+
+bin_PROGRAMS =
+pkglibexec_PROGRAMS =
+noinst_PROGRAMS =
+noinst_LIBRARIES =
+dist_man_MANS =
+dist_pkgdata_DATA =
+BUILT_SOURCES =
+CLEANFILES =
+# Preprocessor flags that clang-tidy needs for other libraries' headers.
+LINT_INCLUDES =
+# Unit tests are named unit/NAME. Anything else here is a helper of the command tests.
+check_PROGRAMS =
+EXTRA_DIST = LICENSE README.md bootstrap docs examples tests/run tests/helpers tests/bench \
+	tests/fuzz tests/lab build-aux/packages build-aux/lint
+
+include build-aux/make/core.am
+include build-aux/make/process.am
+include build-aux/make/cgroup.am
+include build-aux/make/image.am
+include build-aux/make/vm.am
+include build-aux/make/net.am
+include build-aux/make/wasi.am
+
+TEST_ENVIRONMENT = CORDON_BUILD='$(abs_builddir)'
+
+# SUITES picks what tests/run runs: unit, commands, lab, or single .bats files.
+check-local: $(check_PROGRAMS)
+	$(TEST_ENVIRONMENT) $(srcdir)/tests/run $(SUITES)
+
+test-programs: all
+	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)
+
+# BENCH picks benchmarks by name.
+bench: test-programs
+	$(TEST_ENVIRONMENT) $(srcdir)/tests/bench/run $(BENCH)
+
+lint-flags:
+	@echo -std=c11 -I$(abs_builddir) -I$(abs_builddir)/lib -I$(abs_srcdir)/lib -include config.h \
+		$(foreach name,BINDIR PKGLIBEXECDIR PKGDATADIR,-D$(name)=__FILE__) $(LINT_INCLUDES)
+
+dist-hook:
+	cp -p $(srcdir)/tests/*.bats $(distdir)/tests/
+
+.PHONY: bench lint-flags test-programs

@@ -1,0 +1,1 @@
+# cgwrap and the lab.

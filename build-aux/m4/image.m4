@@ -1,0 +1,1 @@
+# rootfsmk and cordon-changes.

@@ -1,0 +1,1 @@
+# The process tier: llwrap, scwrap, nswrap and the cordon launcher.

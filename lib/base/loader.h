@@ -1,0 +1,15 @@
+/*
+ * Why an exec failed. The kernel opens the program, its #! interpreter and the ELF loader, and
+ * gives one errno for all three; this finds the one at fault.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* `code` is execve's errno, and `key` is what exec_set_key describes. */
+void loader_explain(const char *path, int code, const uint64_t key[2], struct error *error);
+/* Whether a file starts like a script rather than a binary. Keeps errno. */
+bool loader_is_text(const char *path);

@@ -1,0 +1,11 @@
+/* What a process gives up before it runs a command. */
+#pragma once
+
+#include "base/error.h"
+
+/* Sets no_new_privs, so that no exec grants a user id or a capability. */
+MUST_CHECK int privilege_forbid_gain(struct error *error);
+/* Empties every capability set, and forbids gain. The user id stays. */
+MUST_CHECK int privilege_drop(struct error *error);
+/* Makes every descriptor from 3 up close at exec, apart from the `count` in `keep`. */
+MUST_CHECK int descriptors_seal(const int *keep, size_t count, struct error *error);

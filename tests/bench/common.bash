@@ -1,0 +1,46 @@
+# Sourced by every benchmark. Gives it $BENCH_DIR, which is removed at its end.
+
+set -euo pipefail
+BENCH_DIR=$(mktemp -d "${TMPDIR:-/var/tmp}/cordon-bench.XXXXXX")
+trap 'rm -rf "$BENCH_DIR"' EXIT
+declare -A MEDIAN
+
+# Whether a peer is installed; says so by name if not.
+peer() {
+    command -v "$1" >/dev/null || {
+        echo "skipped: $1 is not installed"
+        return 1
+    }
+}
+
+# measure ROUNDS RUNS NAME COMMAND [NAME COMMAND]...
+# Sets MEDIAN[NAME] in ms. The commands take turns, round by round, so that a change in the
+# machine's load falls on all of them.
+measure() {
+    local rounds=$1 runs=$2 arguments=() round name median
+    shift 2
+    while (($#)); do
+        arguments+=(--command-name "$1" "$2")
+        shift 2
+    done
+    for ((round = 0; round < rounds; round++)); do
+        hyperfine --shell=none --style none --warmup $(((runs + 9) / 10)) --runs "$runs" \
+            --export-json "$BENCH_DIR/round-$round.json" "${arguments[@]}" 2>"$BENCH_DIR/errors" || {
+            cat "$BENCH_DIR/errors" >&2
+            return 1
+        }
+    done
+    while IFS=$'\t' read -r name median; do
+        MEDIAN[$name]=$median
+        printf '%-44s %9.2f ms\n' "$name" "$median"
+    done < <(jq -rs '[.[].results[]] | group_by(.command)
+        | map({name: .[0].command, median: ([.[].times[]] | sort | .[length / 2 | floor] * 1000)})
+        | sort_by(.median)[] | [.name, .median] | @tsv' "$BENCH_DIR"/round-*.json)
+    rm "$BENCH_DIR"/round-*.json
+}
+
+# target TITLE EXPRESSION LIMIT: prints the value of an awk expression against its upper limit.
+target() {
+    awk -v title="$1" -v limit="$3" "BEGIN { value = $2"'
+        printf "%-60s %8.3f  target %s  %s\n", title, value, limit, value <= limit ? "met" : "MISSED" }'
+}
