@@ -49,6 +49,6 @@ void *vec_reserve(void *items, size_t count, size_t *capacity, size_t size)
         (vec)->count++;                                                              \
     } while (0)
 
-#define vec_each(item, vec)                            \
-    for (__typeof__((vec)->items) item = (vec)->items; \
+#define vec_each(item, vec)                              \
+    for (__typeof__(*(vec)->items) *item = (vec)->items; \
          (item) != NULL && (item) < (vec)->items + (vec)->count; (item)++)
