@@ -1,0 +1,25 @@
+/* From a distribution's kernel to the vmlinux and initrd that a VMM boots. */
+#pragma once
+
+#include "image/modules.h"
+
+struct kernel {
+    struct text elf;
+    char *release;
+    bool was_compressed;
+    struct modules modules;
+};
+
+void kernel_init(struct kernel *kernel);
+void kernel_free(struct kernel *kernel);
+#define AUTO_KERNEL __attribute__((cleanup(kernel_free)))
+
+/* Reads a Debian package, a bzImage or a vmlinux, without any I/O. */
+MUST_CHECK int kernel_parse(struct kernel *kernel, const void *bytes, size_t length,
+                            struct error *error);
+/* The same from a file, with the modules too. `modules` may be NULL, for /lib/modules/RELEASE. */
+MUST_CHECK int kernel_load(struct kernel *kernel, const char *path, const char *modules,
+                           struct error *error);
+/* Makes `directory`, or replaces an earlier one. In initrd.c. */
+MUST_CHECK int kernel_save(const struct kernel *kernel, const char *init, const char *directory,
+                           struct error *error);

@@ -1,0 +1,28 @@
+/* Tar archives and directories into layers, and their data into the store. */
+#pragma once
+
+#include "image/digest.h"
+#include "image/merge.h"
+#include "layer/reader.h"
+
+/* The most that may follow the end of a tar archive. */
+enum {
+    TAR_PADDING_MOST = 64 << 20
+};
+
+/* Adds a tar reader's current entry. */
+MUST_CHECK int unpack_entry(struct image *image, struct reader *tar, struct layer *layer,
+                            struct error *error);
+
+/* A layer of an image, with the digests that it turned out to have. */
+struct unpacked {
+    struct layer layer;
+    struct digest stored;
+    struct digest uncompressed;
+};
+
+MUST_CHECK int unpack_blob(struct image *image, struct stream *blob, struct unpacked *result,
+                           struct error *error);
+/* Reads an open directory, in order of names. In scan.c. */
+MUST_CHECK int unpack_directory(struct image *image, int directory, struct layer *layer,
+                                struct error *error);
