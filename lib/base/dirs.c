@@ -92,6 +92,11 @@ char *dirs_cache(const char *name, struct error *error)
     return private_directory(preferred, "/tmp", name, error);
 }
 
+char *dirs_temporary(const char *name, struct error *error)
+{
+    return private_directory(NULL, "/tmp", name, error);
+}
+
 char *dirs_runtime(const char *name, struct error *error)
 {
     AUTO_FREE char *preferred = user_directory("XDG_RUNTIME_DIR", NULL);

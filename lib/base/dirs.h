@@ -13,6 +13,8 @@ char *dirs_config(void);
  * apart from one workspace's scratch.
  */
 char *dirs_cache(const char *name, struct error *error);
+/* The same, always in /tmp/cordon-UID. */
+char *dirs_temporary(const char *name, struct error *error);
 /* The same in $XDG_RUNTIME_DIR/cordon, or else /dev/shm/cordon-UID: small, and gone at a reboot. */
 char *dirs_runtime(const char *name, struct error *error);
 

@@ -1,0 +1,80 @@
+#include "policy/environment.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/chain.h"
+#include "policy/expand.h"
+#include "policy/redact.h"
+
+/* What a built-in profile passes, such as a registry's address, it passes without a password. */
+static void add_passed(const struct rule *rule, const char *entry, struct strlist *entries)
+{
+    struct text text = {0};
+    if (rule_is_built_in(rule))
+        redact_urls(&text, entry);
+    else
+        text_add(&text, entry);
+    strlist_adopt(entries, text_take(&text));
+}
+
+static void pass(const struct rule *rule, struct strlist *entries)
+{
+    const size_t fixed = strcspn(rule->value, "*");
+    const char *forwarded = rule->source ? NULL : policy_forwarded_value(rule->value);
+    if (forwarded != NULL) {
+        strlist_adopt(entries, str_format("%s=%s", rule->value, forwarded));
+        return;
+    }
+    for (char **entry = environ; entry != NULL && *entry != NULL; entry++) {
+        if (strncmp(*entry, rule->value, fixed) != 0 || strchr(*entry, '=') == NULL ||
+            str_after(*entry, CHAIN_PREFIX))
+            continue;
+        AUTO_FREE char *name = str_copy_n(*entry, strcspn(*entry, "="));
+        if (rule->value[fixed] ? fnmatch(rule->value, name, 0) == 0 : name[fixed] == '\0')
+            add_passed(rule, *entry, entries);
+    }
+}
+
+static int compare_names(const char *a, const char *b)
+{
+    return strncmp(a, b, strcspn(a, "=") + 1);
+}
+
+static int by_name_and_place(const void *a, const void *b)
+{
+    char *const *first = *(char *const *const *)a;
+    char *const *second = *(char *const *const *)b;
+    int order = compare_names(*first, *second);
+    return order ? order : (first > second) - (first < second);
+}
+
+int environment_build(struct policy *policy, bool own_only, struct strlist *variables,
+                      struct error *error)
+{
+    AUTO_STRLIST struct strlist entries = {0};
+    vec_each (rule, &policy->rules) {
+        if (own_only && rule_is_built_in(rule))
+            continue;
+        if (rule->key == KEY_PASS)
+            pass(rule, &entries);
+        if (rule->key != KEY_SET)
+            continue;
+        AUTO_TEXT struct text entry = {0};
+        if (expand_assignment(policy, rule, &entry, error) < 0)
+            return -1;
+        strlist_adopt(&entries, text_take(&entry));
+    }
+
+    AUTO_FREE char ***order = mem_resize(NULL, entries.count, sizeof(*order));
+    for (size_t i = 0; i < entries.count; i++)
+        order[i] = &entries.items[i];
+    qsort(order, entries.count, sizeof(*order), by_name_and_place);
+    for (size_t i = 0; i < entries.count; i++) {
+        if (i + 1 == entries.count || compare_names(*order[i], *order[i + 1]) != 0)
+            strlist_add(variables, *order[i]);
+    }
+    return 0;
+}

@@ -1,0 +1,11 @@
+/* The variables that a policy gives the command. */
+#pragma once
+
+#include "policy/policy.h"
+
+/*
+ * Adds NAME=VALUE for each `pass` and `set`, the last rule for a name winning. With `own_only` the
+ * built-in profiles are left out, for a command that does not see this machine's files.
+ */
+MUST_CHECK int environment_build(struct policy *policy, bool own_only, struct strlist *variables,
+                                 struct error *error);

@@ -1,0 +1,37 @@
+/*
+ * Globs over absolute paths: fnmatch(3) in each component, where "*" also matches a leading dot,
+ * and "**" for any number of directories. Only "**" walks a tree.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/strlist.h"
+
+enum glob_relation {
+    GLOB_UNRELATED,
+    /* Something below the path could match. */
+    GLOB_ABOVE,
+    /* The path is below a match. */
+    GLOB_BELOW,
+    GLOB_MATCH,
+};
+
+/* Pure. */
+enum glob_relation glob_relate(const char *glob, const char *path);
+/* The glob with the real name of its leading directories, as far as they exist. */
+char *glob_make_real(const char *glob) __attribute__((returns_nonnull));
+
+struct listing {
+    char *path;
+    struct strlist names;
+    /* Those of the names that may be directories. */
+    struct strlist directories;
+};
+
+/* The directories read so far, so that several globs read each once. All zeroes is empty. */
+typedef VEC(struct listing) listing_cache;
+void listing_cache_free(listing_cache *cache);
+
+/* Adds the paths that exist and match. A directory that cannot be read is an error. */
+MUST_CHECK int glob_find(const char *glob, listing_cache *cache, struct strlist *paths,
+                         struct error *error);

@@ -1,0 +1,156 @@
+#include "policy/values.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/strlist.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "policy/expand.h"
+
+void value_unquote(char *value)
+{
+    size_t length = strlen(value);
+    if (length >= 2 && (*value == '"' || *value == '\'') &&
+        strchr(value + 1, *value) == value + length - 1) {
+        memmove(value, value + 1, length - 2);
+        value[length - 2] = '\0';
+    }
+}
+
+int check_path(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    (void)spec;
+    char *value = rule->value;
+    rule->optional = *value == '-';
+    if (rule->optional)
+        memmove(value, value + 1, strlen(value));
+    if (*value == '\0')
+        return fail(error, "the path is empty");
+    if (strlen(value) >= PATH_MAX)
+        return fail(error, "the path is longer than %d bytes", PATH_MAX - 1);
+    if (rule->source == NULL)
+        return 0;
+    if (rule->optional && isspace((unsigned char)*value))
+        return fail(error, "a space follows the '-'; remove it, or write -./ before the name");
+    if (rule->optional)
+        value_unquote(value);
+    if (*value == '~' && value[1] != '\0' && value[1] != '/')
+        return fail(error, "'%s': only ~/ expands; write the path out, or ./ before it", value);
+    return expand_check(value, true, error);
+}
+
+int check_required_path(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    if (*rule->value == '-')
+        return fail(error, "'%s' cannot be optional; write ./- for a name that starts with '-'",
+                    spec->name);
+    return check_path(spec, rule, error);
+}
+
+int check_choice(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    AUTO_STRLIST struct strlist choices = {0};
+    strlist_add_split(&choices, spec->choices, ',');
+    for (rule->number = 0; rule->number < choices.count; rule->number++) {
+        if (strcasecmp(rule->value, choices.items[rule->number]) == 0)
+            return 0;
+    }
+    AUTO_TEXT struct text list = {0};
+    vec_each (choice, &choices)
+        text_addf(&list, "%s%s", list.length ? ", " : "", *choice);
+    return fail(error, "'%s' is not one of %s", rule->value, text_string(&list));
+}
+
+int check_switch(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    (void)spec;
+    bool on = false;
+    int result = parse_switch(rule->value, &on, error);
+    rule->number = on;
+    return result;
+}
+
+int check_number(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    uint64_t most = spec->most ? spec->most : INT64_MAX;
+    return parse_number(rule->value, spec->least, most, &rule->number, error);
+}
+
+static int check_bounds(const struct key_spec *spec, const struct rule *rule, struct error *error)
+{
+    if (rule->number < spec->least)
+        return fail(error, "'%s' is too small for %s", rule->value, spec->name);
+    if (spec->most != 0 && rule->number > spec->most)
+        return fail(error, "'%s' is too large for %s", rule->value, spec->name);
+    return 0;
+}
+
+int check_size(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    return parse_size(rule->value, &rule->number, error) < 0 ? -1 : check_bounds(spec, rule, error);
+}
+
+int check_duration(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    if (parse_duration(rule->value, &rule->number, error) < 0)
+        return -1;
+    return check_bounds(spec, rule, error);
+}
+
+int check_thousandths(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    if (parse_thousandths(rule->value, &rule->number, error) < 0)
+        return -1;
+    return check_bounds(spec, rule, error);
+}
+
+/* The length of the name at the start of `string`. */
+static size_t name_length(const char *string, const char *also)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)string[length]) ||
+           (string[length] != '\0' && strchr(also, string[length]) != NULL))
+        length++;
+    return length;
+}
+
+/* These errors leave the value out, because it may be a secret. */
+int check_variable_pattern(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    (void)spec;
+    size_t length = name_length(rule->value, "_*.-");
+    if (rule->value[length] == '=')
+        return fail(error, "'pass' takes names; 'set' takes NAME=VALUE");
+    if (length == 0 || rule->value[length] != '\0')
+        return fail(error, "a variable's name has only letters, digits, '_', '.', '-' and '*'");
+    return 0;
+}
+
+int check_assignment(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    (void)spec;
+    char *name_end = rule->value + name_length(rule->value, "_.-");
+    char *equals = rule->source ? name_end + strspn(name_end, " \t") : name_end;
+    if (name_end == rule->value || *equals != '=')
+        return fail(error, "write NAME=VALUE, with letters, digits, '_', '.' or '-' in the name");
+    if (rule->source == NULL)
+        return 0;
+    const char *value = equals + 1 + strspn(equals + 1, " \t");
+    memmove(name_end + 1, value, strlen(value) + 1);
+    *name_end = '=';
+    value_unquote(name_end + 1);
+    return expand_check(name_end + 1, false, error);
+}
+
+int check_syscall(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    (void)spec;
+    char *name = rule->value + (*rule->value == '@');
+    if (*name == '\0' || name[name_length(name, "_-")] != '\0')
+        return fail(error, "'%s' is neither a system call's name nor a @group", rule->value);
+    for (; *name != '\0'; name++)
+        *name = (char)tolower((unsigned char)*name);
+    return 0;
+}
