@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/chain.h"
+#include "policy/caller.h"
 #include "policy/expand.h"
 #include "policy/redact.h"
 
@@ -55,6 +56,14 @@ int environment_build(struct policy *policy, bool own_only, struct strlist *vari
                       struct error *error)
 {
     AUTO_STRLIST struct strlist entries = {0};
+    AUTO_STRLIST struct strlist from_make = {0};
+    if (!own_only)
+        caller_make_variables(policy, &from_make);
+    vec_each (name, &from_make) {
+        const char *value = getenv(*name);
+        if (value != NULL)
+            strlist_adopt(&entries, str_format("%s=%s", *name, value));
+    }
     vec_each (rule, &policy->rules) {
         if (own_only && rule_is_built_in(rule))
             continue;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/path.h"
+#include "policy/caller.h"
 #include "policy/expand.h"
 #include "policy/places.h"
 
@@ -120,6 +121,9 @@ int grants_resolve(struct grants *grants, struct policy *policy, struct error *e
         if (found > 0 && add(grants, path.data, grant, &policy->places, error) < 0)
             return fail_at(rule, error);
     }
+    AUTO_FREE char *jobserver = caller_jobserver_fifo(policy);
+    if (jobserver != NULL && grants_add(grants, jobserver, ACCESS_READ | ACCESS_WRITE, error) < 0)
+        return -1;
     if (grants->list.count > 0)
         qsort(grants->list.items, grants->list.count, sizeof(struct grant), by_path);
     return 0;

@@ -84,6 +84,22 @@ uint64_t policy_number(const struct policy *policy, enum key key, uint64_t other
     return rule ? rule->number : otherwise;
 }
 
+bool policy_has_egress(const struct policy *policy)
+{
+    vec_each (rule, &policy->rules) {
+        if (rule->key == KEY_ALLOW || rule->key == KEY_ALLOW_PRIVATE ||
+            rule->key == KEY_HOST_PORT || rule->key == KEY_PUBLISH)
+            return true;
+    }
+    return false;
+}
+
+bool policy_has_own_network(const struct policy *policy)
+{
+    return chain_has(CHAIN_EGRESSCTL) ||
+           (chain_has(CHAIN_NSWRAP) && policy_number(policy, KEY_LOOPBACK, false));
+}
+
 bool rule_is_built_in(const struct rule *rule)
 {
     return rule->source != NULL && rule->source->built_in;

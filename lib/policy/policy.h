@@ -85,6 +85,11 @@ const struct rule *policy_next(const struct policy *policy, enum key key, const 
 const struct rule *policy_last(const struct policy *policy, enum key key);
 uint64_t policy_number(const struct policy *policy, enum key key, uint64_t otherwise);
 
+/* Whether the policy needs egressctl. */
+bool policy_has_egress(const struct policy *policy);
+/* Whether IP sockets may open: behind egressctl, or behind nswrap with `loopback`. */
+bool policy_has_own_network(const struct policy *policy);
+
 bool rule_is_built_in(const struct rule *rule);
 /* Puts "FILE:LINE: " or "--flag: " in front of the error. */
 void rule_locate(const struct rule *rule, struct error *error);

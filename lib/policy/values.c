@@ -49,6 +49,13 @@ int check_required_path(const struct key_spec *spec, struct rule *rule, struct e
     return check_path(spec, rule, error);
 }
 
+int check_word(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    if (*rule->value == '\0' || strpbrk(rule->value, " \t\n") != NULL)
+        return fail(error, "'%s' takes one word", spec->name);
+    return 0;
+}
+
 int check_choice(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     AUTO_STRLIST struct strlist choices = {0};

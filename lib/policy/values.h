@@ -8,6 +8,8 @@
 /* A path or glob, with "-" in front if it may be missing. */
 value_check check_path;
 value_check check_required_path;
+/* Anything without white space. */
+value_check check_word;
 value_check check_choice;
 value_check check_switch;
 value_check check_number;

@@ -1,0 +1,240 @@
+/* scwrap: run a command under a seccomp filter. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/chain.h"
+#include "base/events.h"
+#include "base/exec.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/privilege.h"
+#include "base/program.h"
+#include "landlock/abi.h"
+#include "policy/invocation.h"
+#include "seccomp/oci.h"
+
+enum {
+    OPTION_NETWORK,
+    OPTION_NO_EXEC,
+    OPTION_OCI,
+    OPTION_EXPORT,
+    OPTION_LIST
+};
+enum {
+    LARGEST_PROFILE = 4 << 20
+};
+
+static const struct option_spec option_specs[] = {
+    {OPTION_NETWORK, "network", "[=KIND,...]", "allow IP sockets, or tcp, udp, listen and unix"},
+    {OPTION_NO_EXEC, "no-exec", NULL, "let the command run no other program"},
+    {OPTION_OCI, "oci", "FILE", "use a Docker or OCI profile instead of the default"},
+    {OPTION_EXPORT, "export", NULL, "write the BPF to a file or standard output, and exit"},
+    {OPTION_LIST, "list", NULL, "show the groups of system calls, and exit"},
+    {0},
+};
+
+static const struct {
+    const char *name;
+    unsigned sockets;
+} socket_kinds[] = {
+    {"tcp", SOCKETS_TCP},
+    {"udp", SOCKETS_UDP},
+    {"listen", SOCKETS_LISTEN},
+    {"unix", SOCKETS_UNIX},
+};
+
+struct scwrap {
+    struct invocation invocation;
+    struct filter_options filter;
+    bool network;
+    const char *oci;
+    bool export;
+    bool list;
+};
+
+static int add_socket_kinds(struct scwrap *self, const char *list, struct error *error)
+{
+    AUTO_STRLIST struct strlist names = {0};
+    strlist_add_split(&names, list, ',');
+    vec_each (name, &names) {
+        size_t i = 0;
+        while (i < COUNT_OF(socket_kinds) && !str_equal(*name, socket_kinds[i].name))
+            i++;
+        if (i == COUNT_OF(socket_kinds))
+            return fail(error, "'%s' is not one of tcp, udp, listen, unix", *name);
+        self->filter.sockets |= socket_kinds[i].sockets;
+    }
+    return 0;
+}
+
+static int on_option(void *context, int id, const char *value, struct error *error)
+{
+    struct scwrap *self = context;
+    self->network |= id == OPTION_NETWORK && value == NULL;
+    self->filter.no_exec |= id == OPTION_NO_EXEC;
+    self->export |= id == OPTION_EXPORT;
+    self->list |= id == OPTION_LIST;
+    if (id == OPTION_OCI)
+        self->oci = value;
+    return id == OPTION_NETWORK ? add_socket_kinds(self, value, error) : 0;
+}
+
+static const struct usage usage = {
+    "[OPTION]... [--] COMMAND [ARG]...",
+    "Run a command that can make only the system calls of ordinary work.",
+    option_specs,
+    on_option,
+};
+
+static int list_groups(void)
+{
+    for (const struct call_group *group = call_groups; group->name != NULL; group++)
+        printf("@%s\t%s\t%s\n", group->name, group->allowed ? "allowed" : "refused", group->calls);
+    return finish_output(0);
+}
+
+/* Beside llwrap, closes the ways round its rules that this kernel's Landlock leaves. */
+static void fit_to_chain(struct scwrap *self)
+{
+    const char *command = self->export ? NULL : self->invocation.operands[0];
+    AUTO_FREE char *next = command ? chain_next(command) : NULL;
+    const bool after_llwrap = chain_has(CHAIN_LLWRAP);
+    const bool with_llwrap = after_llwrap || (next && str_equal(path_base(next), "llwrap"));
+    const bool exposed = with_llwrap && !chain_has(CHAIN_NSWRAP);
+    const bool own_network = policy_has_own_network(&self->invocation.policy);
+    const int abi = with_llwrap ? landlock_abi() : 0;
+
+    unsigned sockets = self->filter.sockets;
+    if (self->network || own_network)
+        sockets |= SOCKETS_TCP;
+    if (own_network ||
+        (self->network && (!with_llwrap || abi >= ABI_UDP || chain_has(CHAIN_USES_UDP))))
+        sockets |= SOCKETS_UDP;
+    /* listen(2) on an unbound TCP socket takes a port without asking Landlock. */
+    if (own_network || !exposed || (sockets & SOCKETS_TCP) == 0 || chain_has(CHAIN_BINDS_TCP))
+        sockets |= SOCKETS_LISTEN;
+    if (!exposed || abi >= ABI_UNIX || chain_has(CHAIN_USES_UNIX))
+        sockets |= SOCKETS_UNIX;
+    if ((sockets & (SOCKETS_TCP | SOCKETS_UDP)) != 0 || chain_has(CHAIN_NSWRAP))
+        sockets |= SOCKETS_ROUTE;
+    self->filter.sockets = sockets;
+    /* Only after llwrap, which itself needs openat2. */
+    self->filter.no_truncate = exposed && after_llwrap && abi < ABI_TRUNCATE;
+    self->filter.no_ipc = exposed;
+}
+
+static int read_rules(struct scwrap *self, struct error *error)
+{
+    const struct policy *policy = &self->invocation.policy;
+    vec_each (rule, &policy->rules) {
+        bool allow = rule->key == KEY_SYSCALL_ALLOW;
+        if (allow && self->oci != NULL) {
+            error_set(error, "cannot allow more than the profile of --oci does; edit that");
+            return fail_at(rule, error);
+        }
+        if ((allow || rule->key == KEY_SYSCALL_DENY) &&
+            filter_options_set(&self->filter, rule->value, allow, error) < 0)
+            return fail_at(rule, error);
+    }
+    self->filter.on_violation =
+        (enum on_violation)policy_number(policy, KEY_ON_VIOLATION, VIOLATION_ERRNO);
+    if (!self->filter.no_exec)
+        return 0;
+    if (getrandom(self->filter.exec_key, sizeof(self->filter.exec_key), 0) !=
+        sizeof(self->filter.exec_key))
+        return fail_errno(error, "cannot get random bytes for --no-exec");
+    exec_set_key(self->filter.exec_key);
+    return 0;
+}
+
+/* Whether there is anything to enforce beyond an OCI profile. */
+static bool has_own_rules(const struct scwrap *self)
+{
+    return self->filter.no_exec || policy_last(&self->invocation.policy, KEY_SYSCALL_DENY) != NULL;
+}
+
+static int check_options(const struct scwrap *self, struct error *error)
+{
+    char **operands = self->invocation.operands;
+    if (self->oci != NULL && (self->network || self->filter.sockets != 0))
+        return fail(error, "--network cannot go with --oci, whose profile decides on sockets");
+    if (self->export && (self->filter.no_exec || (self->oci != NULL && has_own_rules(self))))
+        return fail(error, "--export cannot go with --no-exec, or with both --oci and deny");
+    if (self->export && operands[0] != NULL && operands[1] != NULL)
+        return fail(error, "--export takes one file at most, and runs no command");
+    if (self->export && operands[0] == NULL && isatty(STDOUT_FILENO))
+        return fail(error, "--export writes binary; name a file, or redirect it");
+    return self->export ? 0 : invocation_begin(&self->invocation, error);
+}
+
+static int compile(struct scwrap *self, bpf_code *code, unsigned *flags, struct error *error)
+{
+    if (self->oci == NULL) {
+        struct filter filter;
+        fit_to_chain(self);
+        filter_build(&self->filter, &filter);
+        bpf_compile(&filter, code);
+        return 0;
+    }
+    self->filter.base = BASE_EVERYTHING;
+    AUTO_CLOSE int fd = open(self->oci, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    AUTO_TEXT struct text json = {0};
+    if (fd < 0 || read_all(fd, LARGEST_PROFILE, &json) < 0) {
+        error_set_errno(error, "cannot read %s", self->oci);
+        if (chain_has(CHAIN_LLWRAP))
+            error_advise(error, "give llwrap --ro for it, or put scwrap first");
+        return -1;
+    }
+    return oci_compile(json.data, code, flags, error) < 0 ? fail_prefix(error, "%s", self->oci) : 0;
+}
+
+static int export(const char *path, const bpf_code *code, struct error *error)
+{
+    int fd = path && !str_equal(path, "-")
+                 ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)
+                 : STDOUT_FILENO;
+    if (fd < 0 || write_all(fd, code->items, code->count * sizeof(*code->items)) < 0 ||
+        close(fd) < 0)
+        return fail_errno(error, "cannot write to %s", path ? path : "standard output");
+    return 0;
+}
+
+static int confine(const struct scwrap *self, const bpf_code *code, unsigned flags,
+                   struct error *error)
+{
+    if (privilege_drop(error) < 0)
+        return -1;
+    /* Before the filter, which may refuse writing. */
+    struct event event = event_begin("confined");
+    event_string(&event, "filter", self->oci ? self->oci : "default");
+    event_end(&event);
+    if (self->oci != NULL && has_own_rules(self) && filter_apply(&self->filter, error) < 0)
+        return -1;
+    return bpf_load(code, flags, error);
+}
+
+int main(int argc, char **argv)
+{
+    static struct scwrap self;
+    static bpf_code code;
+    unsigned flags = 0;
+    struct error error;
+    if (program_start("scwrap", &error) < 0)
+        return refuse(&error);
+    int parsed = invocation_parse(&self.invocation, FOR_SCWRAP, &usage, argc, argv, &self, &error);
+    if (parsed == 0)
+        return finish_output(0);
+    if (parsed > 0 && self.list)
+        return list_groups();
+    if (parsed < 0 || check_options(&self, &error) < 0 || read_rules(&self, &error) < 0 ||
+        compile(&self, &code, &flags, &error) < 0)
+        return refuse(&error);
+    if (self.export)
+        return export(self.invocation.operands[0], &code, &error) < 0 ? refuse(&error) : 0;
+    if (confine(&self, &code, flags, &error) < 0)
+        return refuse(&error);
+    return exec_command(self.invocation.operands);
+}
