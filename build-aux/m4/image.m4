@@ -7,3 +7,4 @@ AM_CONDITIONAL([HAVE_ARCHIVE], [test "$have_archive" = yes])
 
 CORDON_PROGRAM([rootfsmk], [test "$have_image" = yes],
                [libarchive, libext2fs, ISA-L, json-c and Nettle])
+CORDON_PROGRAM([cordon-changes], [test "$have_archive" = yes], [libarchive])

@@ -1,0 +1,240 @@
+#!/usr/bin/env bats
+# cordon-changes loses nothing: not to a conflict, a signal or a full disk.
+# shellcheck disable=SC2016 # shell lines are quoted for another shell
+
+load helpers/common
+load helpers/changes
+
+setup() {
+    changes_setup
+}
+
+teardown() {
+    changes_teardown
+}
+
+three_files() {
+    echo -n old | tee a b c >/dev/null
+    mkdir gone && touch gone/f
+    start
+    layer 'file a data=new' 'file b data=new' 'file c data=new' 'file .wh.gone'
+}
+
+all_applied() {
+    [[ $(cat a b c) == newnewnew && $(echo .[!.]* *) == '.[!.]* a b c' ]]
+    nothing_is_kept
+}
+
+# injecting CALLS WHAT OPTION...: runs cordon-changes with a fault at a system call.
+injecting() {
+    needs strace
+    ASAN_OPTIONS=detect_leaks=0 strace -o /dev/null -e "trace=$1" -e "inject=$1:$2" \
+        cordon-changes --workspace "$WORK" --since "$SINCE" --apply "${@:3}"
+}
+
+# Runs a shell line as root of a new mount namespace, with spare places that are its own.
+in_namespace() {
+    unshare -Urm true || skip "there are no user namespaces"
+    export KEPT LAYER SINCE UPPER WORK
+    unshare -Urm bash -ec "mount -t tmpfs spare /dev/shm
+        [[ \$WORK == /var/tmp/* ]] || mount -t tmpfs -o ro spare /var/tmp; $1"
+}
+
+@test "a file that both sides changed is a conflict: nothing is applied, and both are kept" {
+    three_files
+    echo -n host >b
+    run -125 apply
+    said 'conflict at b'
+    said 'nothing was applied'
+    [[ $(cat a b c) == oldhostold && -e gone/f && $(tar -xOf "$(kept_path)" b) == new ]]
+    [[ $(cordon-changes --kept)/layer.tar == "$(kept_path)" ]]
+
+    command=$(by_hand)
+    run -125 sh -c "$command"
+    (cd / && sh -c "$command --force")
+    all_applied
+}
+
+@test "a change that keeps the size and the modification time is still a conflict" {
+    three_files
+    touch -r b "$OUTSIDE/time" && echo -n odd >b && touch -r "$OUTSIDE/time" b
+    run -125 apply
+    said 'conflict at b'
+}
+
+@test "a file that the host made or changed below a deleted directory is a conflict" {
+    mkdir -p d/deep && touch d/deep/f
+    for whiteout in .wh.d d/.wh..wh..opq d; do
+        layer "file $whiteout"
+        start
+        echo "$whiteout" >d/deep/f
+        run -125 apply
+        said 'conflict at d'
+        [[ $(cat d/deep/f) == "$whiteout" ]]
+    done
+    start
+    touch d/new
+    run -125 apply
+    [[ -e d/new ]]
+}
+
+@test "a new file on both sides, a chmod, and a directory moved into place are conflicts" {
+    mkdir d other && echo old >d/f && echo precious >other/f && touch script
+    start
+    echo host >new && chmod +x script && mv d d.old && mv other d
+    layer 'file new data=x' 'file script data=x' 'dir d' 'file d/f data=x'
+    run -125 apply
+    said 'conflict at new'
+    said 'conflict at script'
+    said 'conflict at d/f'
+}
+
+@test "the host's changes to other files, or to the same effect, are no conflict" {
+    mkdir d && touch d/theirs
+    three_files
+    echo host >d/theirs && touch d/more && echo -n new >a
+    layer 'file a data=new' 'dir d' 'file d/ours'
+    apply
+    [[ $(cat d/theirs) == host && -e d/more && -e d/ours ]]
+}
+
+@test "a file that the host changes while the others are staged is left alone" {
+    three_files
+    background injecting fchmod signal=STOP:when=3 --layer "$LAYER" 2>"$OUTSIDE/said"
+    job=$!
+    staged() { compgen -G "$KEPT/*/stage/3"; }
+    eventually staged
+    echo -n host >b
+    wake() {
+        kill -CONT "$(pgrep -P "$(pgrep -P "$job")")" || true
+        grep -q 'kept in' "$OUTSIDE/said"
+    }
+    eventually wake
+    grep 'conflict at b' "$OUTSIDE/said"
+    [[ $(cat a b c) == newhostnew ]]
+}
+
+@test "SIGTERM, SIGINT or SIGHUP while files are written leaves the workspace as it was" {
+    three_files
+    before=$(describe .)
+    for signal in TERM INT HUP; do
+        rm -rf "$KEPT"
+        run -125 injecting sendfile "signal=$signal:when=2" --layer - <"$LAYER"
+        said 'interrupted; nothing was applied'
+        [[ $(describe .) == "$before" ]]
+    done
+    sh -c "$(by_hand)"
+    all_applied
+}
+
+@test "a signal while the changes arrive waits until they are safe" {
+    three_files
+    run -125 injecting flock signal=TERM:when=1 --layer - <"$LAYER"
+    cmp "$LAYER" "$(kept_path)"
+    [[ $(cat a b c) == oldoldold ]]
+}
+
+@test "a signal while files are renamed into place lets that finish" {
+    three_files
+    run -0 injecting renameat signal=TERM:when=3 --layer - <"$LAYER"
+    all_applied
+}
+
+@test "after SIGKILL no file is half written, and the next use says how to finish" {
+    # The first rename is the README's.
+    for call in sendfile:2 renameat:3; do
+        three_files
+        run -137 injecting "${call%:*}" "signal=KILL:when=${call#*:}" --layer - <"$LAYER"
+        [[ $(cat a b c) =~ ^(old|new)oldold$ && $(echo .[!.]* *) == '.[!.]* a b c gone' ]]
+        run -0 cordon-changes --workspace . --layer "$LAYER" --list
+        said 'an earlier run was killed'
+        command=$(by_hand)
+        run -0 cordon-changes --workspace . --layer "$LAYER" --list
+        never_said killed
+        sh -c "$command"
+        all_applied
+    done
+}
+
+@test "after SIGKILL while an upper directory is read, that directory is safe" {
+    on_overlay 'mkdir d; echo work >f'
+    run -137 injecting fgetxattr signal=KILL:when=1 --upper "$UPPER"
+    rm -rf "$UPPER"
+    run -0 cordon-changes --kept
+    said 'an earlier run was killed'
+    [[ $(cat "$(kept_path)/f") == work ]]
+    sh -c "$(by_hand)"
+    [[ $(cat f) == work ]]
+    nothing_is_kept
+}
+
+@test "a stage that had to be in the workspace is cleared away after SIGKILL" {
+    three_files
+    needs strace
+    run -0 in_namespace 'mount -t tmpfs other-disk "$HOME"
+        strace -o /dev/null -e inject=sendfile:signal=KILL:when=2 \
+            cordon-changes --workspace . --since "$SINCE" --apply --layer "$LAYER" && exit 1
+        [[ $(cat a b c .cordon-apply-*/*) == oldoldoldnew ]]
+        cordon-changes --kept'
+    said 'an earlier run was killed'
+    [[ $(echo .[!.]* *) == '.[!.]* a b c gone' ]]
+}
+
+@test "a workspace whose disk fills is left as it was, and can be finished once there is room" {
+    start
+    layer 'file a data=new' "file big{} count=8 data=$(printf '%065536d' 0)"
+    run -0 in_namespace 'mount -t tmpfs -o size=1m small "$WORK"; cd "$WORK"; echo -n old >a
+        head -c 800K /dev/zero >filler
+        status=0; cordon-changes --workspace . --force --layer - --apply <"$LAYER" || status=$?
+        [[ $status == 125 && $(ls -A | xargs) == "a filler" && $(cat a) == old ]]
+        rm filler; sh "$KEPT"/*/README; [[ $(cat a) == new && -s big7 ]]'
+    said 'No space left on device; nothing was applied'
+    said 'to apply them, run'
+    nothing_is_kept
+}
+
+@test "a disk that fills while files are renamed leaves whole files, and can be finished" {
+    three_files
+    run -125 injecting renameat error=ENOSPC:when=3 --layer - <"$LAYER"
+    said 'only some of the changes were applied'
+    [[ $(cat a b c) == newoldold ]]
+    sh -c "$(by_hand)"
+    all_applied
+}
+
+@test "when the state directory's disk fills, the changes are kept somewhere else" {
+    start
+    echo host >big0
+    layer "file big{} count=8 data=$(printf '%065536d' 0)"
+    run -0 in_namespace 'mount -t tmpfs -o size=256k small "$HOME"
+        cordon-changes --workspace . --since "$SINCE" --layer - --apply < <(cat "$LAYER") && exit 1
+        cmp "$LAYER" /dev/shm/cordon-changes-0/kept-*/layer.tar; [[ -z $(ls "$KEPT") ]]'
+    said 'kept in /dev/shm/cordon-changes-0/'
+}
+
+@test "when no disk has room for a layer, the upper directory itself is kept" {
+    on_overlay 'echo work >f'
+    limited() { (ulimit -f 1 && "$@" 2>&1) | cat; }
+    run limited cordon-changes --workspace . --since "$SINCE" --upper "$UPPER" --apply
+    said 'File too large'
+    [[ $(cat "$(kept_path)/f") == work && ! -e f ]]
+    sh -c "$(by_hand)"
+    [[ $(cat f) == work ]]
+}
+
+@test "a policy that has gone bad since the start loses nothing" {
+    three_files
+    echo '[nonsense' >"$OUTSIDE/p.ini"
+    run -125 cordon-changes -p "$OUTSIDE/p.ini" --since "$SINCE" --apply --layer - <"$LAYER"
+    said p.ini:1
+    : >"$OUTSIDE/p.ini"
+    sh -c "$(by_hand)"
+    all_applied
+}
+
+@test "a --changes file that cannot be written loses nothing" {
+    three_files
+    run -125 cordon-changes --workspace . --layer - --changes "$OUTSIDE/absent/out.tar" <"$LAYER"
+    said 'cannot write'
+    cmp "$LAYER" "$(kept_path)"
+}
