@@ -6,3 +6,4 @@ AM_CONDITIONAL([HAVE_SECCOMP], [test "$have_seccomp" = yes])
 
 CORDON_PROGRAM([llwrap], [true])
 CORDON_PROGRAM([scwrap], [test "$have_seccomp$have_json_c" = yesyes], [libseccomp and json-c])
+CORDON_PROGRAM([nswrap], [true])

@@ -75,6 +75,18 @@ enum glob_relation glob_relate(const char *glob, const char *path)
     }
 }
 
+char *glob_directory(const char *glob)
+{
+    struct text directory = {0};
+    for (;;) {
+        AUTO_FREE char *component = next_component(&glob);
+        if (component == NULL || !make_literal(component) || glob[strspn(glob, "/")] == '\0')
+            return directory.length ? text_take(&directory) : str_copy("/");
+        text_add(&directory, "/");
+        text_add(&directory, component);
+    }
+}
+
 char *glob_make_real(const char *glob)
 {
     AUTO_TEXT struct text prefix = {0};

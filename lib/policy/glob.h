@@ -21,6 +21,9 @@ enum glob_relation glob_relate(const char *glob, const char *path);
 /* The glob with the real name of its leading directories, as far as they exist. */
 char *glob_make_real(const char *glob) __attribute__((returns_nonnull));
 
+/* The directory that a glob starts from, before its first wildcard or its last component. Pure. */
+char *glob_directory(const char *glob) __attribute__((returns_nonnull));
+
 struct listing {
     char *path;
     struct strlist names;

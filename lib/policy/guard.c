@@ -16,12 +16,18 @@
 #include "policy/places.h"
 #include "policy/tracked.h"
 
+static void guard_free(struct guard *guard)
+{
+    free(guard->path);
+    free(guard->repository);
+}
+
 void guards_free(struct guards *guards)
 {
     vec_each (pattern, &guards->patterns)
         free(pattern->glob);
     vec_each (guard, &guards->found)
-        free(guard->path);
+        guard_free(guard);
     free(guards->patterns.items);
     free(guards->found.items);
     steps_free(&guards->steps);
@@ -155,6 +161,27 @@ static int find_matches(struct guards *guards, const struct guard_pattern *patte
     return 0;
 }
 
+/* Adds the links among the leading directories of protecting globs, which redirect them. */
+static void find_leading_links(const struct guards *guards, struct strlist *links)
+{
+    AUTO_FREE char *last = NULL;
+    vec_each (pattern, &guards->patterns) {
+        AUTO_FREE char *directory =
+            pattern->kind == GUARD_PROTECT ? glob_directory(pattern->glob) : NULL;
+        if (directory == NULL || (last != NULL && str_equal(last, directory)))
+            continue;
+        free(last);
+        last = str_copy(directory);
+        __attribute__((cleanup(steps_free))) step_list steps = {0};
+        struct resolved found;
+        struct error ignored;
+        AUTO_CLOSE int fd = resolve_path(directory, &found, &steps, &ignored);
+        free(found.path);
+        if (steps.count > 0 && steps.items[0].target != NULL)
+            strlist_add(links, steps.items[0].path);
+    }
+}
+
 static int by_path(const void *a, const void *b)
 {
     return path_compare(((const struct guard *)a)->path, ((const struct guard *)b)->path);
@@ -179,7 +206,7 @@ static void tidy(struct guards *guards)
         const char *rest = kept ? path_below(all[i].path, all[kept - 1].path) : NULL;
         if ((all[i].untracked_only && all[i].tracked) ||
             (rest != NULL && (*rest == '\0' || all[kept - 1].kind >= all[i].kind)))
-            free(all[i].path);
+            guard_free(&all[i]);
         else
             all[kept++] = all[i];
     }
@@ -214,6 +241,12 @@ int guards_resolve(struct guards *guards, struct policy *policy, struct error *e
     }
     if (tracked_mark(guards, policy, error) < 0)
         return -1;
+    AUTO_STRLIST struct strlist links = {0};
+    find_leading_links(guards, &links);
+    vec_each (link, &links) {
+        strlist_add(&guards->protected_matches, *link);
+        vec_push(&guards->steps, (struct step){str_copy(*link)});
+    }
     strlist_sort(&guards->protected_matches);
     tidy(guards);
     return check_exceptions(guards, error);
@@ -246,6 +279,12 @@ enum guard_kind guards_judge(const struct guards *guards, const char *path, bool
 int guards_find_new(const struct guards *guards, struct strlist *paths, struct error *error)
 {
     __attribute__((cleanup(listing_cache_free))) listing_cache cache = {0};
+    AUTO_STRLIST struct strlist links = {0};
+    find_leading_links(guards, &links);
+    vec_each (link, &links) {
+        if (!strlist_search(&guards->protected_matches, *link))
+            strlist_add(paths, *link);
+    }
     int result = 0;
     vec_each (pattern, &guards->patterns) {
         AUTO_STRLIST struct strlist matches = {0};

@@ -33,6 +33,10 @@ struct guard {
     bool tracked;
     /* It is hidden only because git does not track it. */
     bool untracked_only;
+    /* If it is hidden in a work tree: the common git directory, and where git's name for it starts.
+     */
+    char *repository;
+    size_t name_start;
 };
 
 /* All zeroes is no guards. */

@@ -45,22 +45,23 @@ static void ask_file(const char *directory, const char *name, size_t hash_size,
     munmap(index, (size_t)status.st_size);
 }
 
-static void ask_git(const struct places *places, struct git_query *queries, size_t count)
+static void ask_git(const char *git_dir, const char *common_dir, struct git_query *queries,
+                    size_t count)
 {
     struct error ignored;
     struct format format = {.hash_size = 20};
-    AUTO_FREE char *path = path_join(places->git_common_dir, "config");
+    AUTO_FREE char *path = path_join(common_dir, "config");
     AUTO_TEXT struct text config = {0};
     if (file_read(AT_FDCWD, path, 4 << 20, &config, &ignored) == 0)
         git_config_each(config.data, on_setting, &format);
-    ask_file(places->git_dir, "index", format.hash_size, queries, count);
+    ask_file(git_dir, "index", format.hash_size, queries, count);
 
     AUTO_STRLIST struct strlist names = {0};
-    if (!format.split || directory_list(AT_FDCWD, places->git_dir, &names, &ignored) < 0)
+    if (!format.split || directory_list(AT_FDCWD, git_dir, &names, &ignored) < 0)
         return;
     vec_each (name, &names) {
         if (str_after(*name, "sharedindex."))
-            ask_file(places->git_dir, *name, format.hash_size, queries, count);
+            ask_file(git_dir, *name, format.hash_size, queries, count);
     }
 }
 
@@ -87,36 +88,71 @@ static int settle(struct guard *guard, const struct git_query *query, const char
     return 0;
 }
 
-int tracked_mark(struct guards *guards, struct policy *policy, struct error *error)
+/* The length of the innermost work tree's path, such as a submodule's, within the workspace. */
+static size_t work_tree_length(const char *path, const char *workspace)
 {
-    bool hides = false;
-    vec_each (guard, &guards->found)
-        hides |= guard->kind == GUARD_HIDE;
-    struct error no_workspace;
-    if (!hides || places_workspace(policy, &no_workspace) == NULL)
-        return 0;
-    if (places_git(policy, error) < 0)
+    AUTO_FREE char *directory = str_copy(path);
+    while (path_up(directory) && strlen(directory) > strlen(workspace)) {
+        AUTO_FREE char *dot_git = path_join(directory, ".git");
+        if (access(dot_git, F_OK) == 0)
+            return strlen(directory);
+    }
+    return strlen(workspace);
+}
+
+/* Settles all the guards of one work tree. Those of others are left in `pending`. */
+static int mark_work_tree(struct guard **pending, size_t *count, struct error *error)
+{
+    const size_t start = pending[0]->name_start;
+    AUTO_FREE char *work_tree = str_copy_n(pending[0]->path, start - 1);
+    AUTO_FREE char *git_dir = NULL;
+    AUTO_FREE char *common_dir = NULL;
+    if (git_locate(work_tree, &git_dir, &common_dir, error) < 0)
         return -1;
 
-    const size_t count = guards->found.count;
-    AUTO_FREE struct git_query *queries = mem_alloc(count * sizeof(*queries));
-    for (size_t i = 0; i < count; i++) {
-        const struct guard *guard = &guards->found.items[i];
-        const char *name = path_below(guard->path, policy->places.workspace);
-        queries[i].name = name && guard->kind == GUARD_HIDE ? name : "";
+    AUTO_FREE struct guard **own = mem_resize(NULL, *count, sizeof(void *));
+    AUTO_FREE struct git_query *queries = mem_alloc(*count * sizeof(*queries));
+    size_t asked = 0;
+    size_t left = 0;
+    for (size_t i = 0; i < *count; i++) {
+        if (pending[i]->name_start != start || !path_below(pending[i]->path, work_tree)) {
+            pending[left++] = pending[i];
+            continue;
+        }
+        own[asked] = pending[i];
+        queries[asked++].name = pending[i]->path + start;
     }
-    if (policy->places.git_dir != NULL)
-        ask_git(&policy->places, queries, count);
+    *count = left;
+    if (git_dir != NULL)
+        ask_git(git_dir, common_dir, queries, asked);
 
     AUTO_FREE char *marks = NULL;
-    for (size_t i = 0; i < count; i++) {
-        struct guard *guard = &guards->found.items[i];
-        guard->tracked = queries[i].tracked && *queries[i].name != '\0';
-        if (!guard->untracked_only || *queries[i].name == '\0')
-            continue;
-        if (marks == NULL && (marks = dirs_cache("untracked", error)) == NULL)
+    for (size_t i = 0; i < asked; i++) {
+        own[i]->repository = common_dir ? str_copy(common_dir) : NULL;
+        own[i]->tracked = queries[i].tracked;
+        if (own[i]->untracked_only &&
+            ((marks == NULL && (marks = dirs_cache("untracked", error)) == NULL) ||
+             settle(own[i], &queries[i], marks, error) < 0))
             return -1;
-        if (settle(guard, &queries[i], marks, error) < 0)
+    }
+    return 0;
+}
+
+int tracked_mark(struct guards *guards, struct policy *policy, struct error *error)
+{
+    AUTO_FREE struct guard **pending = mem_resize(NULL, guards->found.count, sizeof(void *));
+    size_t count = 0;
+    vec_each (guard, &guards->found) {
+        struct error none;
+        const char *workspace = guard->kind == GUARD_HIDE ? places_workspace(policy, &none) : NULL;
+        const char *name = workspace ? path_below(guard->path, workspace) : NULL;
+        if (name == NULL || *name == '\0' || str_equal(workspace, "/"))
+            continue;
+        guard->name_start = work_tree_length(guard->path, workspace) + 1;
+        pending[count++] = guard;
+    }
+    while (count > 0) {
+        if (mark_work_tree(pending, &count, error) < 0)
             return -1;
     }
     return 0;

@@ -1,0 +1,150 @@
+#include "ns/job.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/program.h"
+#include "ns/init.h"
+
+int job_prepare(struct job *job, int *far_end, struct error *error)
+{
+    *job = (struct job){.line = -1, .terminal = -1};
+    if (child_prepare(&job->child, error) < 0)
+        return -1;
+    sigset_t taken;
+    sigemptyset(&taken);
+    sigaddset(&taken, SIGTTIN);
+    sigaddset(&taken, SIGTTOU);
+    if (sigprocmask(SIG_BLOCK, &taken, NULL) < 0 || sigprocmask(SIG_BLOCK, NULL, &taken) < 0 ||
+        signalfd(job->child.signals, &taken, 0) < 0)
+        return fail_errno(error, "cannot take over signals");
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(error, "cannot make a line to the sandbox");
+    job->line = ends[0];
+    *far_end = ends[1];
+    return 0;
+}
+
+/* Possible only while this process is in the foreground. */
+static void lend_terminal(struct job *job)
+{
+    if (job->terminal < 0)
+        job->terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (job->borrower == 0)
+        job->borrower = job->child.pid;
+    if (tcgetpgrp(job->terminal) == getpgrp())
+        job->lent = tcsetpgrp(job->terminal, job->borrower) == 0 ||
+                    tcsetpgrp(job->terminal, job->child.pid) == 0;
+}
+
+static void reclaim_terminal(struct job *job)
+{
+    if (!job->lent)
+        return;
+    job->lent = false;
+    job->borrower = tcgetpgrp(job->terminal);
+    tcsetpgrp(job->terminal, getpgrp());
+}
+
+static void resume(struct job *job)
+{
+    if (job->borrower != 0)
+        lend_terminal(job);
+    kill(-job->child.pid, SIGCONT);
+    /* A shell has left init's group. */
+    if (job->borrower != 0)
+        message_send(job->line, (struct message){MESSAGE_SIGNAL, SIGCONT});
+}
+
+/* Stops along with the caller's group. False if the kernel would not, since no shell watches it. */
+static bool suspend(struct job *job, int number, bool whole_group)
+{
+    reclaim_terminal(job);
+    if (whole_group)
+        kill(0, number);
+    stop_self(number);
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGCONT);
+}
+
+static void on_message(struct job *job, struct message message)
+{
+    if (message.kind == MESSAGE_ENDED) {
+        job->has_status = true;
+        job->child.wait_status = message.value;
+    } else if (message.kind == MESSAGE_KEY) {
+        job->child.interrupted |= message.value == SIGINT;
+        kill(0, message.value);
+    } else if (message.kind == MESSAGE_STOPPED && (job->lent || job->suspending)) {
+        job->suspending = false;
+        if (!suspend(job, SIGTSTP, job->lent))
+            resume(job);
+    } else if (message.kind == MESSAGE_WANTS_TERMINAL) {
+        lend_terminal(job);
+        /* Without a terminal the signal was the command's own, and stops nothing out here. */
+        if (job->terminal < 0 || (!job->lent && suspend(job, message.value, true)))
+            return;
+        if (!job->lent)
+            kill(-job->child.pid, SIGHUP);
+        kill(-job->child.pid, SIGCONT);
+    }
+}
+
+static void on_signal(struct job *job, const struct signalfd_siginfo *info)
+{
+    const int number = (int)info->ssi_signo;
+    if (number == SIGCHLD || (info->ssi_code != SI_KERNEL && (pid_t)info->ssi_pid == getpid()))
+        return;
+    if (number == SIGCONT) {
+        resume(job);
+    } else if ((number == SIGTTIN || number == SIGTTOU) && job->lent) {
+        /* Another program of the pipeline, such as a pager, needs the terminal. */
+        reclaim_terminal(job);
+        job->borrower = 0;
+        kill(0, SIGCONT);
+    } else if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) {
+        job->suspending = true;
+        kill(-job->child.pid, SIGTSTP);
+    } else if (info->ssi_code == SI_KERNEL) {
+        job->child.interrupted |= number == SIGINT;
+        kill(-job->child.pid, number);
+    } else {
+        message_send(job->line, (struct message){MESSAGE_SIGNAL, number});
+    }
+}
+
+void job_run(struct job *job)
+{
+    setpgid(job->child.pid, job->child.pid);
+    /* In a pipeline, the terminal stays with the others until the command asks for it. */
+    if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
+        lend_terminal(job);
+
+    struct pollfd watched[] = {{job->line, POLLIN}, {job->child.signals, POLLIN}};
+    while (!job->has_status && (poll(watched, COUNT_OF(watched), -1) >= 0 || errno == EINTR)) {
+        struct message message;
+        struct signalfd_siginfo info;
+        if (watched[0].revents != 0) {
+            if (read(job->line, &message, sizeof(message)) != sizeof(message))
+                break;
+            on_message(job, message);
+        } else if (read(job->child.signals, &info, sizeof(info)) == sizeof(info)) {
+            on_signal(job, &info);
+        }
+    }
+    reclaim_terminal(job);
+    cleanup_close(&job->line);
+    int status = 0;
+    waitpid(job->child.pid, &status, 0);
+    /* Such as the kernel's SIGKILL when memory runs out. */
+    if (!job->has_status && WIFSIGNALED(status)) {
+        job->has_status = true;
+        job->child.wait_status = status;
+    }
+}

@@ -1,0 +1,28 @@
+/*
+ * nswrap's side of the sandbox: signals and the terminal.
+ *
+ * The sandbox has a process group of its own. In the caller's, `kill 0` would reach the caller, and
+ * a shell inside could not name the group to give the terminal back to. So this does what a shell
+ * does for a job: it lends the terminal, and stops and continues along with the command.
+ */
+#pragma once
+
+#include "base/child.h"
+
+struct job {
+    /* Its pid is init's. */
+    struct child child;
+    int line;
+    int terminal;
+    /* The group inside that has the terminal or wants it back, or 0. */
+    pid_t borrower;
+    bool lent;
+    bool suspending;
+    /* child.wait_status is the command's. If not, the sandbox failed and has said why. */
+    bool has_status;
+};
+
+/* Before the fork. `far_end` is init's end of the line. */
+MUST_CHECK int job_prepare(struct job *job, int *far_end, struct error *error);
+/* Returns when init, and so everything in the sandbox, is gone. */
+void job_run(struct job *job);

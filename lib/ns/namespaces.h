@@ -1,0 +1,25 @@
+/* Entering new namespaces as an ordinary user. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct identity {
+    uid_t user;
+    gid_t group;
+};
+
+/*
+ * Like fork, into new user, mount, PID, IPC and UTS namespaces, and perhaps a network one. The
+ * child has every capability there. An error names the cure.
+ */
+MUST_CHECK pid_t namespaces_fork(bool network, struct error *error);
+/* In the child: takes on the ids that it had outside. */
+MUST_CHECK int namespaces_map(struct identity identity, struct error *error);
+MUST_CHECK int namespaces_raise_loopback(struct error *error);
+MUST_CHECK int namespaces_mount_proc(const char *target, bool writable, struct error *error);
+
+/* Tries all of that in a process that then ends. */
+MUST_CHECK int namespaces_probe(struct error *error);
