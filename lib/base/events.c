@@ -104,10 +104,10 @@ void events_protected(void)
 
 int events_hand_on(bool to_toolchain, struct error *error)
 {
+    if (output >= 0 && fcntl(output, F_SETFD, to_toolchain ? 0 : FD_CLOEXEC) < 0)
+        return fail_errno(error, "cannot pass on the events file");
     if (output < 0 || !to_toolchain)
         return 0;
-    if (fcntl(output, F_SETFD, 0) < 0)
-        return fail_errno(error, "cannot pass on the events file");
     AUTO_FREE char *value = str_format("%d:%s", output, output_path);
     chain_setenv(OPEN_FILE, value);
     return 0;

@@ -98,7 +98,9 @@ int exec_command(char *const *argv)
 {
     const char *path = getenv("PATH") ? getenv("PATH") : chain_getenv("PATH");
     AUTO_FREE char *directories = str_copy(path && *path ? path : "/usr/local/bin:/usr/bin:/bin");
-    AUTO_FREE char *tool = chain_next(argv[0]);
+    /* With both walls up the chain is over: what follows is the command, whatever its name. */
+    const bool over = chain_has(CHAIN_LLWRAP) && str_equal(program_name(), "scwrap");
+    AUTO_FREE char *tool = over ? NULL : chain_next(argv[0]);
 
     struct error error;
     if (events_hand_on(tool != NULL, &error) < 0)

@@ -1,0 +1,95 @@
+/* cordon: assemble the chain of programs that enforces a policy, and exec it. */
+#include "base/exec.h"
+#include "base/path.h"
+#include "base/program.h"
+#include "base/text.h"
+#include "launch.h"
+
+enum {
+    OPTION_COMMAND,
+    OPTION_CHANGES,
+    OPTION_KEEP_FD,
+    OPTION_NO_EXEC,
+    OPTION_PRINT,
+    OPTION_DOCTOR
+};
+
+static const struct option_spec option_specs[] = {
+    {OPTION_COMMAND, "command", "STRING", "run a shell command line", 'c'},
+    {OPTION_CHANGES, "changes", "FILE", "save the changes to a copy as an OCI layer"},
+    {OPTION_KEEP_FD, "keep-fd", "N", "leave a descriptor open"},
+    {OPTION_NO_EXEC, "no-exec", NULL, "let the command run no other program"},
+    {OPTION_PRINT, "print", NULL, "show the chain as a shell line, and exit"},
+    {OPTION_DOCTOR, "doctor", NULL, "show what each tier can do on this host, and exit"},
+    {0},
+};
+
+struct options {
+    struct launch launch;
+    const char *string;
+    bool print;
+    bool doctor;
+};
+
+static int on_option(void *context, int id, const char *value, struct error *error)
+{
+    struct options *options = context;
+    if (id == OPTION_COMMAND && options->string != NULL)
+        return fail(error, "give it once");
+    if (id == OPTION_COMMAND)
+        options->string = value;
+    if (id == OPTION_CHANGES)
+        options->launch.changes = value;
+    if (id == OPTION_KEEP_FD)
+        strlist_adopt(&options->launch.llwrap_options, str_format("--keep-fd=%s", value));
+    if (id == OPTION_NO_EXEC)
+        strlist_add(&options->launch.scwrap_options, "--no-exec");
+    options->print |= id == OPTION_PRINT;
+    options->doctor |= id == OPTION_DOCTOR;
+    return 0;
+}
+
+static const struct usage usage = {
+    "[OPTION]... [--] COMMAND [ARG]...",
+    "Run a command that nobody has vetted. Without -p, the policy is 'default'.",
+    option_specs,
+    on_option,
+};
+
+static int take_command(struct options *options, struct error *error)
+{
+    struct strlist *command = &options->launch.command;
+    if (options->string != NULL) {
+        strlist_add(command, shell_path());
+        strlist_add(command, "-c");
+        if (*options->string == '-' || *options->string == '+')
+            strlist_add(command, "--");
+        strlist_add(command, options->string);
+    }
+    strlist_add_all(command, options->launch.invocation.operands);
+    return command->count > 0 ? 1 : fail(error, "no command given; see --help");
+}
+
+int main(int argc, char **argv)
+{
+    static struct options options;
+    static struct strlist chain;
+    struct launch *launch = &options.launch;
+    struct error error;
+    /* A login shell's name starts with a dash. */
+    const bool as_shell = str_list_has("cordon-sh,-cordon-sh", ',', path_base(argv[0]));
+    if (program_start(as_shell ? "cordon-sh" : "cordon", &error) < 0)
+        return refuse(&error);
+
+    int result = as_shell ? shell_launch(launch, argv + 1, &error)
+                          : invocation_parse(&launch->invocation, FOR_CORDON, &usage, argc, argv,
+                                             &options, &error);
+    if (result == 0)
+        return as_shell ? exec_command(launch->command.items) : finish_output(0);
+    if (result > 0 && options.doctor)
+        return doctor();
+    if (result < 0 || (!as_shell && take_command(&options, &error) < 0) ||
+        assemble(launch, &chain, &error) < 0)
+        return refuse(&error);
+    return options.print ? print_chain(launch, &chain) : exec_command(chain.items);
+}
