@@ -21,6 +21,8 @@ BUILT_SOURCES =
 CLEANFILES =
 # Preprocessor flags that clang-tidy needs for other libraries' headers.
 LINT_INCLUDES =
+# The libraries that the fuzzers need beside ours.
+FUZZ_LIBS = $(INIH_LIBS)
 # Unit tests are named unit/NAME. Anything else here is a helper of the command tests.
 check_PROGRAMS =
 EXTRA_DIST = LICENSE README.md bootstrap docs examples tests/run tests/helpers tests/bench \
