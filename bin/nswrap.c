@@ -128,7 +128,8 @@ static int run_inside(struct nswrap *self, struct identity identity, int line, s
         .identity = identity,
         .child = &self->job.child,
         .line = line,
-        .loopback = policy_number(policy, KEY_LOOPBACK, false) && !chain_has(CHAIN_EGRESSCTL),
+        .network = !chain_has(CHAIN_EGRESSCTL),
+        .loopback = policy_number(policy, KEY_LOOPBACK, false),
     };
     int role = init_run(&init, error);
     if (role <= 0)
@@ -186,7 +187,7 @@ static int run(struct nswrap *self, struct error *error)
     int line;
     if (prepare_view(self, error) < 0 || job_prepare(&self->job, &line, error) < 0)
         return -1;
-    self->job.child.pid = namespaces_fork(!chain_has(CHAIN_EGRESSCTL), error);
+    self->job.child.pid = namespaces_fork(error);
     if (self->job.child.pid == 0)
         _exit(run_inside(self, identity, line, error));
     if (self->job.child.pid < 0)

@@ -91,8 +91,12 @@ static const struct usage usage = {
 
 static int list_groups(void)
 {
-    for (const struct call_group *group = call_groups; group->name != NULL; group++)
-        printf("@%s\t%s\t%s\n", group->name, group->allowed ? "allowed" : "refused", group->calls);
+    for (const struct call *call = call_table; *call->name != '\0'; call++) {
+        if (call_is_member(call))
+            printf("%s%c", call->name, call_is_member(call + 1) ? ' ' : '\n');
+        else
+            printf("%s\t%s\t", call->name, call->allowed ? "allowed" : "refused");
+    }
     return finish_output(0);
 }
 

@@ -36,8 +36,8 @@ bool chain_has(const char *word)
 
 const char *chain_getenv(const char *name)
 {
-    AUTO_FREE char *kept = str_format(KEPT_PREFIX "%s", name);
-    const char *value = getenv(kept);
+    AUTO_FREE char *kept = chain_has(CHAIN_LLWRAP) ? str_format(KEPT_PREFIX "%s", name) : NULL;
+    const char *value = kept ? getenv(kept) : NULL;
     return value ? value : getenv(name);
 }
 

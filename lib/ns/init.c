@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/privilege.h"
+#include "base/program.h"
 #include "ns/covers.h"
 
 void message_send(int line, struct message message)
@@ -74,41 +75,78 @@ static void kill_everything(void)
         continue;
 }
 
-static int set_up(const struct init *init, int *mounts, struct error *error)
+static int build_view(const struct init *init, int *mounts, struct error *error)
 {
-    if (setpgid(0, 0) < 0)
-        return fail_errno(error, "cannot make a process group");
-    if (namespaces_map(init->identity, error) < 0 ||
-        (init->loopback && namespaces_raise_loopback(error) < 0))
-        return -1;
     if (view_enter(init->view, error) < 0)
         return -1;
     /* Checked once it is watched, so that no change falls in between. */
     if (init->view->mounted.count > 0 &&
         (*mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC)) < 0)
         return fail_errno(error, "cannot watch the mounts");
-    if (covers_check(init->view, error) < 0)
+    return covers_check(init->view, error);
+}
+
+/*
+ * A network namespace takes as long to make as half of the view, so the command's process makes it
+ * meanwhile. Each side then tells the other that it is ready.
+ */
+static int prepare_command(const struct init *init, int peer, struct error *error)
+{
+    if (init->network && namespaces_make_network(init->loopback, error) < 0)
+        return -1;
+    char ready = 0;
+    if (privilege_drop(error) < 0)
+        return -1;
+    if (write(peer, &ready, 1) != 1 || read(peer, &ready, 1) != 1)
+        return fail(error, "cannot start the command: the sandbox was not made");
+    if (chdir(init->view->directory) < 0)
+        return fail_errno(error, "cannot enter %s", init->view->directory);
+    return child_restore_signals(init->child, error);
+}
+
+/* Gives 0 too if the command's process has failed: it has said why, and its status will show. */
+static int release_command(const struct init *init, int peer, struct error *error)
+{
+    char ready = 0;
+    if (read(peer, &ready, 1) != 1)
+        return shutdown(peer, SHUT_RDWR) < 0 ? fail_errno(error, "cannot start the command") : 0;
+    /* Or /proc/1/net would show the host's. */
+    if (init->network && namespaces_join_network(init->child->pid, error) < 0)
         return -1;
     /* This process has the caller's whole environment. */
-    return prctl(PR_SET_DUMPABLE, 0L) < 0 ? fail_errno(error, "cannot shield init") : 0;
+    if (prctl(PR_SET_DUMPABLE, 0L) < 0 || write(peer, &ready, 1) != 1)
+        return fail_errno(error, "cannot start the command");
+    return 0;
 }
 
 int init_run(const struct init *init, struct error *error)
 {
-    AUTO_CLOSE int mounts = -1;
-    if (set_up(init, &mounts, error) < 0)
+    int ends[2];
+    if (namespaces_map(init->identity, error) < 0)
         return -1;
-    init->child->pid = fork();
-    if (init->child->pid < 0)
+    if (setpgid(0, 0) < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
+        (init->child->pid = fork()) < 0)
         return fail_errno(error, "cannot start a process");
-    if (init->child->pid == 0)
-        return privilege_drop(error) < 0 || child_restore_signals(init->child, error) < 0 ? -1 : 1;
+    const bool is_command = init->child->pid == 0;
+    close(ends[is_command]);
+    /* It stays open after a failure, so that the command's process dies without a word. */
+    const int peer = ends[!is_command];
+    if (is_command)
+        return prepare_command(init, peer, error) < 0 ? -1 : 1;
 
-    int result = supervise(init, mounts, error);
+    AUTO_CLOSE int mounts = -1;
+    int result = build_view(init, &mounts, error) < 0 || release_command(init, peer, error) < 0
+                     ? -1
+                     : supervise(init, mounts, error);
     kill_everything();
-    if (covers_set_aside(init->view, error) < 0 || result < 0)
+    struct error later;
+    if (init->view->entered && covers_set_aside(init->view, &later) < 0) {
+        if (result < 0)
+            report("%s", error->text);
+        *error = later;
         return -1;
-    if (init->child->ended)
+    }
+    if (result == 0 && init->child->ended)
         message_send(init->line, (struct message){MESSAGE_ENDED, init->child->wait_status});
-    return 0;
+    return result;
 }

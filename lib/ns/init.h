@@ -38,6 +38,8 @@ struct init {
     /* After job_prepare; its pid becomes the command's. */
     struct child *child;
     int line;
+    /* Make a network namespace, and bring up its loopback. */
+    bool network;
     bool loopback;
 };
 

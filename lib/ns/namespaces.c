@@ -59,10 +59,10 @@ int namespaces_map(struct identity identity, struct error *error)
     return -1;
 }
 
-pid_t namespaces_fork(bool network, struct error *error)
+pid_t namespaces_fork(struct error *error)
 {
-    const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
-                                CLONE_NEWUTS | (network ? CLONE_NEWNET : 0);
+    const unsigned long flags =
+        CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS;
     pid_t pid = (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, NULL);
     if (pid < 0) {
         error_set_errno(error, "cannot make namespaces");
@@ -72,8 +72,12 @@ pid_t namespaces_fork(bool network, struct error *error)
     return pid;
 }
 
-int namespaces_raise_loopback(struct error *error)
+int namespaces_make_network(bool loopback, struct error *error)
 {
+    if (unshare(CLONE_NEWNET) < 0)
+        return fail_errno(error, "cannot make a network namespace");
+    if (!loopback)
+        return 0;
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
     if (fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &request) == 0)
@@ -81,6 +85,14 @@ int namespaces_raise_loopback(struct error *error)
     error_set_errno(error, "cannot bring up the loopback");
     advise(error);
     return -1;
+}
+
+int namespaces_join_network(pid_t pid, struct error *error)
+{
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (process < 0 || setns(process, CLONE_NEWNET) < 0)
+        return fail_errno(error, "cannot join the network namespace");
+    return 0;
 }
 
 int namespaces_mount_proc(const char *target, bool writable, struct error *error)
@@ -100,9 +112,9 @@ int namespaces_probe(struct error *error)
     if (shared == MAP_FAILED)
         return fail_errno(error, "cannot try namespaces");
     const struct identity identity = {geteuid(), getegid()};
-    pid_t pid = namespaces_fork(true, shared);
+    pid_t pid = namespaces_fork(shared);
     if (pid == 0)
-        _exit(namespaces_map(identity, shared) < 0 || namespaces_raise_loopback(shared) < 0 ||
+        _exit(namespaces_map(identity, shared) < 0 || namespaces_make_network(true, shared) < 0 ||
               namespaces_mount_proc("/proc", false, shared) < 0);
     if (pid > 0)
         waitpid(pid, NULL, 0);

@@ -12,13 +12,14 @@ struct identity {
 };
 
 /*
- * Like fork, into new user, mount, PID, IPC and UTS namespaces, and perhaps a network one. The
+ * Like fork, into new user, mount, PID, IPC and UTS namespaces. The
  * child has every capability there. An error names the cure.
  */
-MUST_CHECK pid_t namespaces_fork(bool network, struct error *error);
+MUST_CHECK pid_t namespaces_fork(struct error *error);
 /* In the child: takes on the ids that it had outside. */
 MUST_CHECK int namespaces_map(struct identity identity, struct error *error);
-MUST_CHECK int namespaces_raise_loopback(struct error *error);
+MUST_CHECK int namespaces_make_network(bool loopback, struct error *error);
+MUST_CHECK int namespaces_join_network(pid_t pid, struct error *error);
 MUST_CHECK int namespaces_mount_proc(const char *target, bool writable, struct error *error);
 
 /* Tries all of that in a process that then ends. */

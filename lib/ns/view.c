@@ -180,16 +180,6 @@ static int mount_plain_entries(const struct view *view, struct error *error)
     return mount_restrict(STAGE_ROOT, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID, true, error);
 }
 
-static int become_root(const char *directory, struct error *error)
-{
-    /* The old root ends up on top of the new one. */
-    if (chdir(STAGE_ROOT) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
-        umount2(".", MNT_DETACH) < 0)
-        return fail_errno(error, "cannot leave the host's root");
-
-    return chdir(directory) < 0 ? fail_errno(error, "cannot enter %s", directory) : 0;
-}
-
 int view_enter(struct view *view, struct error *error)
 {
     const mode_t mask = umask(0);
@@ -202,5 +192,10 @@ int view_enter(struct view *view, struct error *error)
     if (covers_mount(view, error) < 0)
         return -1;
     umask(mask);
-    return become_root(view->directory, error);
+    /* The old root ends up on top of the new one. */
+    if (chdir(STAGE_ROOT) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+        umount2(".", MNT_DETACH) < 0)
+        return fail_errno(error, "cannot leave the host's root");
+    view->entered = true;
+    return 0;
 }

@@ -16,6 +16,7 @@ struct view {
     const char *layers;
     /* The guards that are mounted, as indexes of guards.found; view_enter fills it. */
     VEC(size_t) mounted;
+    bool entered;
 };
 
 /* In a new mount namespace, with every capability: builds the view and makes it the root. */

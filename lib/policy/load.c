@@ -71,6 +71,21 @@ static int on_rule(void *context, struct rule *rule, struct error *error)
     return result;
 }
 
+/* `rules` if the source is built in, else `text`. */
+static int read_source(struct loading *loading, const struct profile_rule *rules, const char *text,
+                       size_t length, unsigned *line, struct error *error)
+{
+    if (rules == NULL)
+        return syntax_parse(text, length, on_rule, loading, line, error);
+    for (; rules->value != NULL; rules++) {
+        *line = rules->line;
+        struct rule rule = {.key = rules->key, .value = str_copy(rules->value), .line = *line};
+        if (on_rule(loading, &rule, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int add_source(struct policy *policy, struct source found, const char *text, size_t length,
                       struct error *error)
 {
@@ -84,10 +99,12 @@ static int add_source(struct policy *policy, struct source found, const char *te
         return fail(error, "the policy has more than %d files", POLICY_MAX_FILES);
 
     struct loading loading = {policy, source};
-    unsigned line;
+    unsigned line = 0;
     source->loading = true;
     policy->depth++;
-    int result = syntax_parse(text, length, on_rule, &loading, &line, error);
+    int result =
+        read_source(&loading, source->built_in ? built_in_profiles[source->inode].rules : NULL,
+                    text, length, &line, error);
     policy->depth--;
     source->loading = false;
     if (result < 0 && !loading.failed_inside)
@@ -159,8 +176,7 @@ static int include_profile(struct policy *policy, const char *name, bool optiona
         if (seen != 0)
             return seen < 0 ? -1 : 0;
         found.name = str_format("profile %s", name);
-        const char *text = built_in_profiles[i].text;
-        return add_source(policy, found, text, strlen(text), error);
+        return add_source(policy, found, name, strlen(name), error);
     }
 
     strlist_add(&policy->consulted, "HOME");

@@ -26,6 +26,7 @@ struct source {
     /* A pipe or the like, which the next program could not read again. */
     bool once_only;
     dev_t device;
+    /* For a built-in profile, its place in the table. */
     ino_t inode;
     uint64_t text_hash;
     bool loading;

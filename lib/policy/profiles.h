@@ -1,10 +1,17 @@
-/* The profiles in profiles/, compiled in. */
+/* The profiles in profiles/, compiled in. All zeroes ends each table. */
 #pragma once
 
+#include "policy/keys.h"
+
+struct profile_rule {
+    enum key key;
+    unsigned line;
+    const char *value;
+};
+
 struct profile {
-    /* NULL ends the table. */
     const char *name;
-    const char *text;
+    const struct profile_rule *rules;
 };
 
 extern const struct profile built_in_profiles[];

@@ -30,7 +30,7 @@ int check_path(const struct key_spec *spec, struct rule *rule, struct error *err
         return fail(error, "the path is empty");
     if (strlen(value) >= PATH_MAX)
         return fail(error, "the path is longer than %d bytes", PATH_MAX - 1);
-    if (rule->source == NULL)
+    if (rule->source == NULL || rule_is_built_in(rule))
         return 0;
     if (rule->optional && isspace((unsigned char)*value))
         return fail(error, "a space follows the '-'; remove it, or write -./ before the name");

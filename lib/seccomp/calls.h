@@ -15,23 +15,28 @@ enum {
     CALL_NOT_ON_ARCH = -2
 };
 
-struct call_group {
-    /* Without its "@". NULL ends the table. */
-    const char *name;
+/* The table is each group's heading, followed by its calls. */
+struct call {
+    /* "@NAME" for a heading; "" ends the table. */
+    char name[24];
+    /* On this machine; negative if it has no such call. */
+    short number;
+    /* For a heading: the default filter allows the group. */
     bool allowed;
-    /* Apart by spaces. */
-    const char *calls;
-    /* Calls outside the group whose limits allowing the group also lifts. */
-    const char *also_lifts;
 };
 
-extern const struct call_group call_groups[];
+extern const struct call call_table[];
 
-/* `arch` is an AUDIT_ARCH_ value. Gives a number below CALL_LIMIT or a negative CALL_ value. */
+static inline bool call_is_member(const struct call *call)
+{
+    return *call->name != '@' && *call->name != '\0';
+}
+
+/* `arch` is an AUDIT_ARCH_ value. These give a number below CALL_LIMIT or a negative CALL_ value.
+ */
 int call_number(uint32_t arch, const char *name);
-/* Moves through a list of names, giving the number of each that the architecture has; -1 ends. */
-int call_next(uint32_t arch, const char **names);
-/* The group with that name, or NULL. */
-const struct call_group *call_group_find(const char *name);
+int call_number_on(uint32_t arch, const struct call *call);
+/* The entry of a call or a @group, or NULL. */
+const struct call *call_find(const char *name);
 /* Says that there is no such call or @group, and suggests one. */
 void call_explain_unknown(const char *name, struct error *error);

@@ -99,24 +99,27 @@ static uint32_t arch_of(const struct filter_options *options)
     return options->arch ? options->arch : seccomp_arch_native();
 }
 
-static void mark(bool *marks, uint32_t arch, const char *names)
-{
-    for (int number; (number = call_next(arch, &names)) >= 0;)
-        marks[number] = true;
-}
-
 int filter_options_set(struct filter_options *options, const char *name, bool allow,
                        struct error *error)
 {
     const uint32_t arch = arch_of(options);
-    const struct call_group *group = *name == '@' ? call_group_find(name + 1) : NULL;
-    if (group == NULL && call_number(arch, name) == CALL_UNKNOWN) {
+    bool *marks = allow ? options->allowed : options->denied;
+    const struct call *group = *name == '@' ? call_find(name) : NULL;
+    int number = group ? CALL_NOT_ON_ARCH : call_number(arch, name);
+    if (number == CALL_UNKNOWN) {
         call_explain_unknown(name, error);
         return -1;
     }
-    mark(allow ? options->allowed : options->denied, arch, group ? group->calls : name);
-    if (group != NULL && allow)
-        mark(options->allowed, arch, group->also_lifts);
+    if (number >= 0)
+        marks[number] = true;
+    for (const struct call *call = group; call != NULL && call_is_member(++call);) {
+        if ((number = call_number_on(arch, call)) >= 0)
+            marks[number] = true;
+    }
+    /* These make threads and processes too, so denying the group must leave them. */
+    static const char *const makers[] = {"clone", "clone3", "unshare"};
+    for (size_t i = 0; allow && str_equal(name, "@namespaces") && i < COUNT_OF(makers); i++)
+        marks[call_number(arch, makers[i])] = true;
     return 0;
 }
 
@@ -125,12 +128,14 @@ static void set_actions(const struct filter_options *options, uint32_t violation
 {
     for (int number = 0; number < CALL_LIMIT; number++)
         filter->actions[number] = filter->beyond;
-    for (const struct call_group *group = call_groups;
-         group->name != NULL && options->base == BASE_DEFAULT; group++) {
-        const char *names = group->calls;
-        bool allowed = group->allowed && !(options->no_ipc && str_equal(group->name, "ipc"));
-        for (int number; (number = call_next(filter->arch, &names)) >= 0;)
+    bool allowed = false;
+    for (const struct call *call = call_table; *call->name && options->base == BASE_DEFAULT;
+         call++) {
+        int number = call_is_member(call) ? call_number_on(filter->arch, call) : CALL_UNKNOWN;
+        if (number >= 0)
             filter->actions[number] = allowed ? ALLOW : violation;
+        else if (!call_is_member(call))
+            allowed = call->allowed && !(options->no_ipc && str_equal(call->name, "@ipc"));
     }
     for (int number = 0; number < CALL_LIMIT; number++) {
         if (options->allowed[number] || options->denied[number])

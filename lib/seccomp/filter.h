@@ -22,7 +22,7 @@ enum {
 };
 
 enum filter_base {
-    /* The allowlist of calls.c. */
+    /* The allowlist of calls.def. */
     BASE_DEFAULT,
     /* Only the calls that are allowed by name, whose arguments are still checked. */
     BASE_NOTHING,
