@@ -1,0 +1,56 @@
+/* fcinit: process 1 of a microVM. Mounts the image, then does what fcboot asks. */
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/reboot.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/options.h"
+#include "base/program.h"
+#include "guest/agent.h"
+#include "guest/boot.h"
+#include "guest/setup.h"
+
+static const struct usage usage = {
+    .synopsis = "",
+    .summary = "The init of a microVM. The guest's kernel starts it; see fcboot(1).",
+    .options = (const struct option_spec[]){{0}},
+};
+
+static int serve(struct error *error)
+{
+    const char *devices = getenv("FCINIT");
+    umask(022);
+    /* As systemd sets them; the kernel's hard limit of 4096 is too low for some tools. */
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 524288});
+    if (boot_drivers(devices, error) < 0)
+        return -1;
+    int stage = boot_root(error);
+    if (stage < 0)
+        return -1;
+    struct machine machine = {setup_machine, stage, true, memfd_create("manifest", MFD_CLOEXEC)};
+    if (machine.manifest < 0)
+        return fail_errno(error, "cannot make a file in memory");
+    int channel = boot_connect(devices, error);
+    return channel < 0 ? -1 : agent_serve(channel, &machine, error);
+}
+
+int main(int argc, char **argv)
+{
+    struct error error;
+    if (program_start("fcinit", &error) < 0)
+        return refuse(&error);
+    /* A container has a process 1 too, but no such variable. */
+    if (getpid() != 1 || getenv("FCINIT") == NULL) {
+        int first = options_parse(&usage, argc, argv, NULL, &error);
+        if (first > 0)
+            error_set(&error, "only the kernel of a microVM may start this; see fcboot(1)");
+        return first == 0 ? finish_output(0) : refuse(&error);
+    }
+    if (serve(&error) < 0)
+        report("%s", error.text);
+    /* A reset is what ends either VMM. */
+    reboot(RB_AUTOBOOT);
+    return EXIT_REFUSED;
+}

@@ -1,0 +1,25 @@
+/*
+ * The side of a channel that does the jobs, each in a process of its own. It needs no privilege:
+ * whatever does is behind `struct machine`.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+struct machine {
+    /* Takes a setup request. NULL where there is nothing to set up. */
+    int (*setup)(const struct text *request, struct error *error);
+    /* The directory from which trees are mounted in their places, or -1 to make them in place. */
+    int stage;
+    /* The agent is process 1, and so may end all the others. */
+    bool is_init;
+    /* A memfd that says what the workspace held when it came. */
+    int manifest;
+};
+
+/*
+ * Greets the client on `fd`, which it takes over, and serves it until it has gone. It reaps every
+ * child of the process, and leaves SIGCHLD and SIGPIPE blocked.
+ */
+MUST_CHECK int agent_serve(int fd, const struct machine *machine, struct error *error);

@@ -1,0 +1,116 @@
+#include "guest/spawn.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/program.h"
+#include "channel/frame.h"
+#include "channel/request.h"
+#include "guest/action.h"
+
+void terminal_resize(int terminal, uint32_t size)
+{
+    struct winsize window = {.ws_row = (uint16_t)(size >> 16), .ws_col = (uint16_t)size};
+    if (terminal >= 0)
+        ioctl(terminal, TIOCSWINSZ, &window);
+}
+
+void terminal_end_input(int terminal)
+{
+    /* The first one may only finish a line. */
+    struct termios modes;
+    if (terminal >= 0 && tcgetattr(terminal, &modes) == 0)
+        write_all(terminal, (cc_t[]){modes.c_cc[VEOF], modes.c_cc[VEOF]}, 2);
+}
+
+void process_signal(const struct process *process, int signal, bool whole_group)
+{
+    /* The group does not exist until the new process has run a little. */
+    if (!whole_group || kill(-process->pid, signal) < 0)
+        kill(process->pid, signal);
+}
+
+static int open_pipe(struct process *process, int theirs[3], int stream)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    process->fds[stream] = ends[stream == 0];
+    theirs[stream] = ends[stream != 0];
+    fcntl(ends[0], F_SETPIPE_SZ, FRAME_WINDOW);
+    return fcntl(process->fds[stream], F_SETFL, O_NONBLOCK);
+}
+
+static int open_terminal(struct process *process, int theirs[3], uint32_t size)
+{
+    process->terminal = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    if (process->terminal < 0 || unlockpt(process->terminal) < 0)
+        return -1;
+    terminal_resize(process->terminal, size);
+    for (int stream = 0; stream < 2; stream++) {
+        process->fds[stream] = fcntl(process->terminal, F_DUPFD_CLOEXEC, 0);
+        theirs[stream] = ioctl(process->terminal, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+        if (process->fds[stream] < 0 || theirs[stream] < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int open_streams(struct process *process, int theirs[3], const struct text *request)
+{
+    if (request_get(request, "terminal")) {
+        if (open_terminal(process, theirs, (uint32_t)request_number(request, "terminal")) < 0)
+            return -1;
+    } else if (open_pipe(process, theirs, 0) < 0 || open_pipe(process, theirs, 1) < 0) {
+        return -1;
+    }
+    return request_get(request, "merge") ? 0 : open_pipe(process, theirs, 2);
+}
+
+static int enter(const int theirs[3], bool has_terminal, const struct machine *machine,
+                 struct error *error)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    if (dup2(theirs[0], 0) < 0 || dup2(theirs[1], 1) < 0 ||
+        dup2(theirs[2] < 0 ? theirs[1] : theirs[2], 2) < 0 || setsid() < 0 ||
+        (has_terminal && ioctl(0, TIOCSCTTY, 0) < 0) || sigprocmask(SIG_SETMASK, &none, NULL) < 0)
+        return fail_errno(error, "cannot prepare a process in the guest");
+    /* Not every job execs, and no job may hold another's pipes, or its own other ends, open. */
+    const int last = MAX(machine->manifest, machine->stage);
+    for (int fd = STDERR_FILENO + 1; fd < last; fd++) {
+        if (fd != machine->manifest && fd != machine->stage)
+            close(fd);
+    }
+    close_range((unsigned)last + 1, ~0U, 0);
+    return 0;
+}
+
+int process_spawn(struct process *process, const struct text *request,
+                  const struct machine *machine, struct error *error)
+{
+    *process = (struct process){.pid = -1, .fds = {-1, -1, -1}, .terminal = -1};
+    int theirs[3] = {-1, -1, -1};
+    if (open_streams(process, theirs, request) == 0)
+        process->pid = fork();
+    if (process->pid == 0) {
+        if (enter(theirs, process->terminal >= 0, machine, error) < 0)
+            _exit(refuse(error));
+        _exit(action_perform(request, machine));
+    }
+    for (int stream = 0; stream < 3; stream++) {
+        cleanup_close(&theirs[stream]);
+        if (process->pid < 0)
+            cleanup_close(&process->fds[stream]);
+    }
+    if (process->pid > 0)
+        return 0;
+    cleanup_close(&process->terminal);
+    return fail_errno(error, "cannot start a process");
+}

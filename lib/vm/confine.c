@@ -1,0 +1,110 @@
+#include "vm/confine.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/chain.h"
+#include "base/path.h"
+#include "landlock/abi.h"
+#include "vm/driver.h"
+
+static bool is_static(const char *program)
+{
+    Elf64_Ehdr header;
+    AUTO_CLOSE int fd = open(program, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, &header, sizeof(header)) != sizeof(header) ||
+        header.e_ident[EI_MAG0] != ELFMAG0)
+        return false;
+    for (size_t i = 0; i < header.e_phnum; i++) {
+        Elf64_Phdr segment;
+        off_t offset = (off_t)(header.e_phoff + i * sizeof(segment));
+        if (pread(fd, &segment, sizeof(segment), offset) != sizeof(segment) ||
+            segment.p_type == PT_INTERP)
+            return false;
+    }
+    return true;
+}
+
+static void grant(struct strlist *words, const char *flag, const char *path)
+{
+    if (path != NULL)
+        strlist_adopt(words, str_format("--%s=%s", flag, path));
+}
+
+/* A program in PREFIX/bin may keep its libraries and firmware beside that. */
+static void grant_libraries(struct strlist *words, const char *program)
+{
+    AUTO_FREE char *prefix = str_copy(program);
+    path_up(prefix);
+    path_up(prefix);
+    strlist_add(words, "--policy=base");
+    strlist_adopt(words, str_format("--rox=-%s/lib", prefix));
+    strlist_adopt(words, str_format("--ro=-%s/share", prefix));
+}
+
+static void list_grants(const struct vm_spec *spec, const char *directory, struct strlist *words)
+{
+    grant(words, "rox", spec->vmm.program);
+    if (!is_static(spec->vmm.program))
+        grant_libraries(words, spec->vmm.program);
+    grant(words, "ro", spec->rootfs);
+    grant(words, "ro", spec->kernel.elf);
+    grant(words, "ro", spec->kernel.initrd);
+    grant(words, "ro", "/proc");
+    grant(words, "rw", spec->vmm.accelerated ? "/dev/kvm" : NULL);
+    grant(words, "rw", spec->tap.device ? "/dev/net/tun" : NULL);
+    grant(words, "rw", directory);
+    grant(words, "unix", directory);
+}
+
+static int add_link(struct strlist *words, const char *name, struct error *error)
+{
+    char *path = chain_find(name, error);
+    if (path == NULL)
+        return fail_prefix(error, "cannot confine the VMM");
+    strlist_adopt(words, path);
+    return 0;
+}
+
+/* The chain's own messages go to the console, where a warning would not be seen. */
+static int excuse_landlock(const struct vm_spec *spec, struct strlist *words, struct error *error)
+{
+    if (landlock_abi() > 0)
+        return 0;
+    error_set(error, "cannot confine the VMM with Landlock: this kernel has it switched off");
+    strlist_add(words, "--best-effort=landlock");
+    return best_effort_excuse(spec->effort, "landlock", error);
+}
+
+int confinement_make(const struct vm_spec *spec, const char *directory,
+                     const struct strlist *arguments, struct confinement *chain,
+                     struct error *error)
+{
+    AUTO_STRLIST struct strlist grants = {0};
+    list_grants(spec, directory, &grants);
+    struct strlist *words = &chain->words;
+    if (add_link(words, "nswrap", error) < 0)
+        return -1;
+    strlist_add_all(words, grants.items);
+    if (add_link(words, "llwrap", error) < 0 || excuse_landlock(spec, words, error) < 0)
+        return -1;
+    strlist_add_all(words, grants.items);
+    for (int fd = DRIVER_FD_DISK; fd < DRIVER_FD_END; fd++)
+        strlist_adopt(words, str_format("--keep-fd=%d", fd));
+    if (add_link(words, "scwrap", error) < 0)
+        return -1;
+    strlist_add(words, spec->vmm.program);
+    strlist_add_all(words, arguments->items);
+
+    /* With that word nswrap stays in egressctl's network namespace, where the TAP is. */
+    strlist_add(&chain->environment,
+                spec->tap.device ? CHAIN_PREFIX "=" CHAIN_EGRESSCTL : "LANG=C");
+    return 0;
+}
+
+void confinement_free(struct confinement *chain)
+{
+    strlist_free(&chain->words);
+    strlist_free(&chain->environment);
+}

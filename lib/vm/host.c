@@ -1,0 +1,130 @@
+#include "vm/host.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "base/chain.h"
+#include "base/path.h"
+#include "base/program.h"
+#include "base/strlist.h"
+#include "base/text.h"
+
+static const struct {
+    const char *program;
+    const char *source;
+} vmms[] = {
+    [VMM_FIRECRACKER] = {"firecracker",
+                         "get it from https://github.com/firecracker-microvm/firecracker/releases"},
+    [VMM_QEMU] = {"qemu-system-x86_64", "install the package qemu-system-x86"},
+};
+
+static bool processor_virtualizes(void)
+{
+#ifdef __x86_64__
+    enum {
+        INTEL_VMX = 1 << 5,
+        AMD_SVM = 1 << 2
+    };
+    unsigned unused;
+    unsigned features;
+    return (__get_cpuid(1, &unused, &unused, &features, &unused) && (features & INTEL_VMX)) ||
+           (__get_cpuid(0x80000001, &unused, &unused, &features, &unused) && (features & AMD_SVM));
+#else
+    return false;
+#endif
+}
+
+/* A /dev/kvm without the processor's help (PVM) opens and makes VMs, but runs no stock kernel. */
+static int check_kvm(struct error *error)
+{
+    if (!processor_virtualizes())
+        return fail(error, "this processor offers neither VT-x nor AMD-V; enable it in the "
+                           "firmware, or enable nested virtualization");
+    AUTO_CLOSE int fd = open("/dev/kvm", O_RDWR | O_CLOEXEC);
+    if (fd >= 0)
+        return 0;
+    error_set_errno(error, "cannot open /dev/kvm");
+    return fail_advise(error, access("/dev/kvm", F_OK) == 0 ? "join the group kvm"
+                                                            : "load kvm_intel or kvm_amd");
+}
+
+/* Relative entries of PATH are passed over: they lead into the workspace. */
+static char *find_vmm(enum vmm_kind kind, struct error *error)
+{
+    AUTO_STRLIST struct strlist directories = {0};
+    strlist_add_split(&directories, chain_getenv("PATH"), ':');
+    vec_each (directory, &directories) {
+        AUTO_FREE char *path = path_join(*directory, vmms[kind].program);
+        struct stat status;
+        char *real;
+        if (*path == '/' && access(path, X_OK) == 0 && stat(path, &status) == 0 &&
+            S_ISREG(status.st_mode) && (real = realpath(path, NULL)) != NULL)
+            return real;
+    }
+    error_set(error, "%s is not on PATH; %s", vmms[kind].program, vmms[kind].source);
+    return NULL;
+}
+
+int vm_host_choose(const char *name, struct vmm_choice *choice, struct error *error)
+{
+    struct error obstacle;
+    *choice = (struct vmm_choice){.accelerated = check_kvm(&obstacle) == 0};
+    if (!str_equal(name, "qemu") && choice->accelerated &&
+        (choice->program = find_vmm(VMM_FIRECRACKER, &obstacle)) != NULL)
+        return 0;
+    if (str_equal(name, "firecracker"))
+        return fail(error, "cannot use Firecracker: %s, or pass --vmm qemu", obstacle.text);
+
+    choice->kind = VMM_QEMU;
+    choice->program = find_vmm(VMM_QEMU, error);
+    if (choice->program == NULL)
+        return str_equal(name, "auto") ? fail_prefix(error, "no VMM works: %s", obstacle.text) : -1;
+    if (str_equal(name, "auto"))
+        report("warning: falling back to QEMU%s: %s",
+               choice->accelerated ? "" : "'s emulation, which is no hardware boundary",
+               obstacle.text);
+    return 0;
+}
+
+char *vm_host_kernel(struct error *error)
+{
+    struct utsname system = {0};
+    uname(&system);
+    char *path = str_format("/boot/vmlinuz-%s", system.release);
+    if (access(path, R_OK) == 0)
+        return path;
+    error_set_errno(error, "cannot use this host's kernel %s", path);
+    error_advise(error, "give --kernel a kernel package, such as the one that Debian's "
+                        "linux-image-cloud-amd64 depends on (apt-get download fetches it)");
+    free(path);
+    return NULL;
+}
+
+static void note(struct vm_finding *finding, const char *subject, char *path)
+{
+    finding->subject = subject;
+    finding->works = path != NULL;
+    if (path != NULL)
+        error_set(&finding->detail, "%s", path);
+    free(path);
+}
+
+void vm_host_examine(struct vm_finding findings[VM_FINDINGS])
+{
+    note(&findings[0], "KVM", check_kvm(&findings[0].detail) == 0 ? str_copy("/dev/kvm") : NULL);
+    note(&findings[1], "Firecracker", find_vmm(VMM_FIRECRACKER, &findings[1].detail));
+    note(&findings[2], "QEMU", find_vmm(VMM_QEMU, &findings[2].detail));
+    note(&findings[3], "guest kernel", vm_host_kernel(&findings[3].detail));
+    if (!findings[0].works && findings[1].works) {
+        findings[1].works = false;
+        error_advise(&findings[1].detail, "it needs KVM");
+    }
+    if (!findings[0].works && findings[2].works)
+        error_advise(&findings[2].detail, "--vmm qemu emulates, which is no hardware boundary");
+}

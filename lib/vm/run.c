@@ -1,0 +1,196 @@
+#include "vm/run.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/program.h"
+#include "base/units.h"
+#include "changes/clock.h"
+#include "policy/environment.h"
+#include "policy/expand.h"
+#include "policy/places.h"
+#include "vm/steps.h"
+#include "vm/tool.h"
+
+enum {
+    KILL_AFTER_MS = 2000
+};
+
+struct run {
+    struct invocation *invocation;
+    const char *changes;
+    bool applies;
+    struct vm_spec spec;
+    struct shares shares;
+    struct command command;
+    struct session session;
+
+    uint64_t since;
+    /* The guest's changes, or -1. */
+    int layer;
+    enum outcome outcome;
+    int status;
+};
+
+static int describe_command(struct run *run, struct error *error)
+{
+    struct policy *policy = &run->invocation->policy;
+    const struct rule *user = policy_last(policy, KEY_USER);
+    bool interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !terminal_in_background();
+    run->command = (struct command){
+        .argv = run->invocation->operands,
+        .user = user ? user->value : NULL,
+        .directory = run->shares.workspace,
+        .wants_terminal = policy_number(policy, KEY_TTY, interactive),
+    };
+    const char *here = run->shares.workspace ? places_directory(policy, error) : NULL;
+    if (here != NULL && path_below(here, run->shares.workspace))
+        run->command.directory = here;
+    return environment_build(policy, true, &run->command.variables, error);
+}
+
+/* Better now than when the command's work would be lost. */
+static int check_changes_file(const char *path, struct error *error)
+{
+    AUTO_FREE char *directory = path_absolute(path, error);
+    if (directory == NULL)
+        return -1;
+    path_up(directory);
+    if (access(path, W_OK) < 0 && access(directory, W_OK) < 0)
+        return fail_errno(error, "cannot save changes as %s", path);
+    return 0;
+}
+
+static int plan(struct run *run, struct error *error)
+{
+    struct policy *policy = &run->invocation->policy;
+    uint64_t mode = policy_number(policy, KEY_MODE, MODE_DISCARD);
+    if (mode == MODE_DIRECT) {
+        error_set(error, "a VM works on a copy of the workspace; choose apply or discard");
+        return fail_at(policy_last(policy, KEY_MODE), error);
+    }
+    run->applies = mode == MODE_APPLY;
+    bool wants_changes = run->applies || run->changes != NULL;
+    if ((run->changes != NULL && check_changes_file(run->changes, error) < 0) ||
+        vm_spec_settle(&run->spec, run->invocation, error) < 0 ||
+        shares_resolve(&run->shares, policy, &run->spec, wants_changes, error) < 0)
+        return -1;
+    return describe_command(run, error);
+}
+
+static void announce_boot(const struct vm_spec *spec, uint64_t began)
+{
+    struct event event = event_begin("boot");
+    event_string(&event, "vmm", spec->vmm.kind == VMM_QEMU ? "qemu" : "firecracker");
+    event_bool(&event, "kvm", spec->vmm.accelerated);
+    event_bool(&event, "network", spec->tap.device != NULL);
+    event_number(&event, "ms", (int64_t)(now_ms() - began));
+    event_end(&event);
+}
+
+static int attend(struct run *run, struct error *error)
+{
+    const struct policy *policy = &run->invocation->policy;
+    struct session *session = &run->session;
+    const struct time_limit limit = {policy_number(policy, KEY_TIMEOUT, 0),
+                                     policy_number(policy, KEY_KILL_AFTER, KILL_AFTER_MS)};
+    const uint64_t began = now_ms();
+    if (session_open(session, &run->spec, limit, error) < 0)
+        return -1;
+    if (run->applies || run->changes != NULL)
+        run->since = (uint64_t)changes_clock();
+    if (session_await_guest(session, error) < 0)
+        return -1;
+    announce_boot(&run->spec, began);
+    if (step_setup(session, &run->spec, error) < 0 ||
+        step_put(session, &run->shares, run->command.user, error) < 0)
+        return -1;
+
+    run->status = step_run(session, &run->command, &run->outcome, error);
+    if (run->status < 0)
+        return -1;
+    if (run->outcome == OUTCOME_OUT_OF_MEMORY)
+        report("the command ran out of memory in the VM; --ram gives it more");
+    run->applies &= run->status == 0 && !session->timed_out;
+    if (!run->applies && run->changes == NULL)
+        return 0;
+    /* Headers, and hard links sent as copies, can make a layer larger than the disk. */
+    run->layer = step_get(session, run->shares.workspace, 2 * run->spec.disk, error);
+    return run->layer < 0 ? -1 : 0;
+}
+
+static int hand_over_changes(const struct run *run, struct error *error)
+{
+    AUTO_STRLIST struct strlist words = {0};
+    strlist_add(&words, "cordon-changes");
+    policy_forward(&run->invocation->policy, FOR_CHANGES, &words);
+    vec_each (path, &run->shares.own) {
+        if (!path_below(*path, run->shares.workspace))
+            continue;
+        struct text glob = {0};
+        text_add(&glob, "--protect=-");
+        glob_add_literal(&glob, *path);
+        strlist_adopt(&words, text_take(&glob));
+    }
+    strlist_adopt(&words, str_format("--since=%" PRIu64, run->since));
+    strlist_add(&words, "--layer=-");
+    if (run->changes != NULL)
+        strlist_adopt(&words, str_format("--changes=%s", run->changes));
+    if (run->applies)
+        strlist_add(&words, "--apply");
+    int status = tool_run(&words, run->layer, error);
+    if (status > EXIT_SIGNAL_BASE)
+        return fail(error, "signal %d ended cordon-changes", status - EXIT_SIGNAL_BASE);
+    return status > 0 ? fail(error, "%s", "") : status;
+}
+
+/* An empty error has been reported by whoever met it. */
+static void conclude(struct run *run, const struct error *failure)
+{
+    const struct session *session = &run->session;
+    if (failure != NULL && *failure->text != '\0' && session->fatal_signal == 0)
+        report("%s%s", failure->text, session->died ? "; its console ended with:" : "");
+    if (failure != NULL && session->died)
+        console_report(&session->vmm.console);
+
+    if (session->fatal_signal != 0) {
+        run->outcome = OUTCOME_SIGNAL;
+        run->status = EXIT_SIGNAL_BASE + session->fatal_signal;
+    } else if (session->timed_out) {
+        run->outcome = OUTCOME_TIME_LIMIT;
+        run->status = EXIT_TIME_LIMIT;
+    } else if (failure != NULL) {
+        run->outcome = OUTCOME_FAILURE;
+        run->status = EXIT_REFUSED;
+    }
+    struct event event = event_begin_end(run->outcome, run->status);
+    event_end(&event);
+}
+
+int vm_run(struct invocation *invocation, const char *changes)
+{
+    AUTO_FREE struct run *run = mem_alloc(sizeof(*run));
+    run->invocation = invocation;
+    run->changes = changes;
+    run->layer = run->spec.kernel.initrd_fd = -1;
+
+    struct error error;
+    int result = plan(run, &error);
+    if (result == 0) {
+        result = attend(run, &error);
+        session_close(&run->session);
+    }
+    if (result == 0 && run->layer >= 0) {
+        run->session.died = false;
+        result = hand_over_changes(run, &error);
+    }
+    conclude(run, result < 0 ? &error : NULL);
+
+    cleanup_close(&run->layer);
+    strlist_free(&run->command.variables);
+    shares_free(&run->shares);
+    vm_spec_free(&run->spec);
+    return child_finish(&run->session.signals, run->status);
+}

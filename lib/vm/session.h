@@ -1,0 +1,56 @@
+/*
+ * One VM's life as the caller's process sees it: the event loop that drives jobs, forwards signals,
+ * keeps the time limit, and notices when the VM has died.
+ */
+#pragma once
+
+#include "channel/client.h"
+#include "vm/terminal.h"
+#include "vm/vmm.h"
+
+enum session_phase {
+    PHASE_BEFORE,
+    PHASE_COMMAND,
+    PHASE_AFTER
+};
+
+struct session {
+    struct child signals;
+    struct vmm vmm;
+    bool connected;
+    struct client client;
+    struct watch watch;
+    enum session_phase phase;
+    bool has_terminal;
+    struct terminal terminal;
+
+    /* On the clock of now_ms; UINT64_MAX is never. */
+    uint64_t greet_by;
+    uint64_t time_limit;
+    uint64_t kill_at;
+    uint64_t give_up_at;
+    uint64_t answer_by;
+    /* The latest one forwarded. */
+    int last_signal;
+
+    bool timed_out;
+    /* The signal that ended the session when it could not be forwarded, or 0. */
+    int fatal_signal;
+    /* The console would explain the failure. */
+    bool died;
+};
+
+struct time_limit {
+    /* Both in milliseconds; a `timeout` of 0 is none. */
+    uint64_t timeout;
+    uint64_t kill_after;
+};
+
+/* Starts the VMM, and returns at once. Call session_close even after a failure. */
+MUST_CHECK int session_open(struct session *session, const struct vm_spec *spec,
+                            struct time_limit limit, struct error *error);
+/* These two fail if the VM dies, if time runs out, or at a signal that has no command to go to. */
+MUST_CHECK int session_await_guest(struct session *session, struct error *error);
+MUST_CHECK int session_await_job(struct session *session, struct job *job, struct error *error);
+/* Ends the VM, and gives the caller's signal mask back. */
+void session_close(struct session *session);

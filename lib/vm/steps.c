@@ -1,0 +1,224 @@
+#include "vm/steps.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/program.h"
+#include "channel/request.h"
+
+/* A job's own copy of a descriptor; -1 for a standard one that the caller left closed. */
+static int copy_of(int fd)
+{
+    return fcntl(fd, F_GETFL) & O_PATH ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+/* Waits for a job of fcinit's own, which says on stderr why it fails. */
+static int finish(struct session *session, struct job *job, struct error *error)
+{
+    int result = session_await_job(session, job, error);
+    if (result == 0 && job->output[0].failure != 0 && job->output[0].failure != EBADF) {
+        errno = job->output[0].failure;
+        result = fail_errno(error, "cannot keep what the guest sent");
+    } else if (result == 0 && job->ending == ENDING_OUT_OF_MEMORY) {
+        result = fail(error, "the guest ran out of memory; raise --ram");
+    } else if (result == 0 && job->ending == ENDING_SIGNAL) {
+        result = fail(error, "signal %d ended a part of the guest's init", job->code);
+    } else if (result == 0 && job->code != 0) {
+        result = fail(error, "%s", "");
+    }
+    client_forget(&session->client, job);
+    return result;
+}
+
+static struct job *start(struct session *session, struct text *request, int input, int output)
+{
+    return client_start(&session->client, request, (int[]){input, output, copy_of(STDERR_FILENO)});
+}
+
+int step_setup(struct session *session, const struct vm_spec *spec, struct error *error)
+{
+    uint8_t seed[32];
+    struct timespec now;
+    if (getrandom(seed, sizeof(seed), 0) != sizeof(seed) || clock_gettime(CLOCK_REALTIME, &now) < 0)
+        return fail_errno(error, "cannot get the time and random bytes for the guest");
+    AUTO_TEXT struct text digits = {0};
+    for (size_t i = 0; i < sizeof(seed); i++)
+        text_addf(&digits, "%02x", seed[i]);
+
+    struct text request = {0};
+    request_add(&request, "action", "setup");
+    request_add_number(&request, "time", (uint64_t)(now.tv_sec * 1000000000 + now.tv_nsec));
+    request_add(&request, "entropy", digits.data);
+    if (spec->tap.device != NULL) {
+        request_add(&request, "address", spec->tap.address);
+        request_add(&request, "gateway", spec->tap.gateway);
+    }
+    return finish(session, start(session, &request, -1, -1), error);
+}
+
+/* Reading a tree can block, so a process of its own does it. Returns the pipe from that. */
+static int start_packer(const struct session *session, const struct shares *shares,
+                        const char *path, pid_t *packer, struct error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(error, "cannot make a pipe");
+    AUTO_CLOSE int reader = ends[0];
+    AUTO_CLOSE int writer = ends[1];
+    fcntl(writer, F_SETPIPE_SZ, FRAME_WINDOW);
+    *packer = fork();
+    if (*packer == 0) {
+        close(reader);
+        if (child_enter(&session->signals, error) == 0 &&
+            shares_pack(shares, path, writer, error) == 0)
+            _exit(0);
+        _exit(error->code == EPIPE ? EXIT_REFUSED : refuse(error));
+    }
+    return *packer < 0 ? fail_errno(error, "cannot start a process") : fd_take(&reader);
+}
+
+static int put(struct session *session, const struct shares *shares, const char *path,
+               const char *user, struct error *error)
+{
+    pid_t packer;
+    int tree = start_packer(session, shares, path, &packer, error);
+    if (tree < 0)
+        return -1;
+
+    struct text request = {0};
+    request_add(&request, "action", "put");
+    request_add(&request, "path", path);
+    if (user != NULL)
+        request_add(&request, "user", user);
+    if (path == shares->workspace)
+        request_add(&request, "workspace", "");
+    /* The links go with the first tree, apart from those that a tree holds itself. */
+    vec_each (step, &shares->grants.steps) {
+        if (step->target == NULL || shares->read_only.count == 0 ||
+            path != shares->read_only.items[0] || shares_hold(shares, step->path))
+            continue;
+        request_add(&request, "link", step->path);
+        request_add(&request, "target", step->target);
+    }
+    /* The guest fails unless it has seen the tree's last entry. */
+    int result = finish(session, start(session, &request, tree, -1), error);
+    kill(packer, SIGKILL);
+    waitpid(packer, NULL, 0);
+    return result;
+}
+
+int step_put(struct session *session, const struct shares *shares, const char *user,
+             struct error *error)
+{
+    vec_each (path, &shares->read_only) {
+        if (put(session, shares, *path, user, error) < 0)
+            return -1;
+    }
+    return shares->workspace ? put(session, shares, shares->workspace, user, error) : 0;
+}
+
+/* Two streams to one place keep their order only if they travel as one. */
+static bool outputs_meet(void)
+{
+    struct stat out;
+    struct stat err;
+    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
+           out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+}
+
+static struct text describe(const struct command *command)
+{
+    struct text request = {0};
+    request_add(&request, "action", "run");
+    for (char *const *word = command->argv; *word != NULL; word++)
+        request_add(&request, "arg", *word);
+    if (command->wants_terminal) {
+        AUTO_FREE char *type = str_format("TERM=%s", getenv("TERM") ? getenv("TERM") : "xterm");
+        request_add(&request, "env", type);
+        request_add_number(&request, "terminal", terminal_size());
+    }
+    vec_each (variable, &command->variables)
+        request_add(&request, "env", *variable);
+    if (command->user != NULL)
+        request_add(&request, "user", command->user);
+    if (command->directory != NULL)
+        request_add(&request, "workdir", command->directory);
+    if (outputs_meet())
+        request_add(&request, "merge", "");
+    mode_t mask = umask(0);
+    umask(mask);
+    request_add_number(&request, "umask", mask);
+    return request;
+}
+
+/* A reader that has gone, or was never there, is the command's own affair, as it is outside. */
+static int check_outputs(const struct job *job, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(job->output); i++) {
+        errno = job->output[i].failure;
+        if (errno != 0 && errno != EPIPE && errno != EBADF && errno != ECONNRESET)
+            return fail_errno(error, "cannot write the command's %s", i ? "errors" : "output");
+    }
+    return 0;
+}
+
+int step_run(struct session *session, const struct command *command, enum outcome *outcome,
+             struct error *error)
+{
+    static const enum outcome outcomes[] = {
+        [ENDING_EXIT] = OUTCOME_EXIT,
+        [ENDING_SIGNAL] = OUTCOME_SIGNAL,
+        [ENDING_OUT_OF_MEMORY] = OUTCOME_OUT_OF_MEMORY,
+    };
+    struct text request = describe(command);
+    struct job *job = start(session, &request, copy_of(STDIN_FILENO), copy_of(STDOUT_FILENO));
+    session->phase = PHASE_COMMAND;
+    session->has_terminal = command->wants_terminal;
+    int status = -1;
+    if (session_await_job(session, job, error) == 0 && check_outputs(job, error) == 0) {
+        *outcome = outcomes[job->ending];
+        status = job->code + (job->ending == ENDING_EXIT ? 0 : EXIT_SIGNAL_BASE);
+    }
+    session->phase = PHASE_AFTER;
+    terminal_restore(&session->terminal);
+    client_forget(&session->client, job);
+    return status;
+}
+
+/* On a disk where there is one, so that a large layer costs no memory. */
+static int make_spool(struct error *error)
+{
+    int fd = open("/var/tmp", O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        fd = memfd_create("changes", MFD_CLOEXEC);
+    return fd < 0 ? fail_errno(error, "cannot make a file for the changes") : fd;
+}
+
+int step_get(struct session *session, const char *workspace, uint64_t limit, struct error *error)
+{
+    AUTO_CLOSE int spool = make_spool(error);
+    if (spool < 0)
+        return -1;
+    struct text request = {0};
+    request_add(&request, "action", "get");
+    request_add(&request, "path", workspace);
+    request_add(&request, "last", "");
+    struct job *job = start(session, &request, -1, copy_of(spool));
+    job->output[0].allowance = limit;
+    if (finish(session, job, error) < 0) {
+        return error->code == EFBIG
+                   ? fail(error, "the changes are over %" PRIu64 " MiB; raise --disk", limit >> 20)
+                   : -1;
+    }
+    return lseek(spool, 0, SEEK_SET) < 0 ? fail_errno(error, "cannot read the changes")
+                                         : fd_take(&spool);
+}

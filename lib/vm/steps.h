@@ -1,0 +1,30 @@
+/* The jobs that a run consists of. Each returns when its job has ended. */
+#pragma once
+
+#include "vm/session.h"
+#include "vm/share.h"
+
+struct command {
+    char *const *argv;
+    /* NAME=VALUE, on top of the image's. */
+    struct strlist variables;
+    /* With NULL these two are the image's. */
+    const char *user;
+    const char *directory;
+    bool wants_terminal;
+};
+
+/* The clock, entropy and the network. */
+MUST_CHECK int step_setup(struct session *session, const struct vm_spec *spec, struct error *error);
+/* The shared files, owned by `user`. */
+MUST_CHECK int step_put(struct session *session, const struct shares *shares, const char *user,
+                        struct error *error);
+/* The command, on this process's standard streams. Returns its status as a shell gives it. */
+MUST_CHECK int step_run(struct session *session, const struct command *command,
+                        enum outcome *outcome, struct error *error);
+/*
+ * Ends whatever still runs, and returns an unnamed file with the workspace's changes: a layer of
+ * at most `limit` bytes that nothing has checked.
+ */
+MUST_CHECK int step_get(struct session *session, const char *workspace, uint64_t limit,
+                        struct error *error);
