@@ -1,0 +1,33 @@
+heading "fcboot: a command under a kernel of its own"
+
+if ! command -v fcboot >/dev/null || ! command -v busybox >/dev/null; then
+    say "Skipped: this step needs fcboot, which is built on x86-64, and a static busybox."
+    exit 0
+fi
+kernel=/boot/vmlinuz-$(uname -r)
+if [[ ! -r $kernel ]] && ! kernel=$("$TOUR/../../tests/lab/kernel-deb" 6.12 cloud); then
+    say "Skipped: this user cannot read the host's kernel, and apt has no Debian cloud kernel."
+    exit 0
+fi
+
+mkdir -p root/bin project
+cp "$(command -v busybox)" root/bin/
+ln -s busybox root/bin/sh
+echo 'the first line' >project/notes
+echo 'TOKEN=s3cret' >project/.env
+cat >vm.ini <<END
+[vm]
+rootfs = root.ext4
+kernel = $kernel
+vmm = auto
+END
+
+say "A root image comes from a directory, a tar, or docker save. This one holds only busybox."
+show "rootfsmk -o root.ext4 root"
+
+say "The guest's root may wreck its machine. Only the workspace's changes come back."
+show "fcboot --best-effort -p vm.ini --workspace project --hide project/.env --mode apply -- sh -c '
+    echo Linux \$(uname -r) as \$(id -u), seeing: \$(ls -A)
+    echo a line from the VM >>notes
+    rm -rf /bin'"
+show "cat project/notes"

@@ -1,0 +1,2 @@
+test: answer
+	./answer
