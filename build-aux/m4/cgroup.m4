@@ -1,1 +1,3 @@
 # cgwrap and the lab.
+
+CORDON_SUMMARY([cgwrap], [yes])

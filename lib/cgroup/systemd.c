@@ -1,0 +1,149 @@
+/*
+ * The request goes through busctl, which comes with systemd: libsystemd cannot be linked
+ * statically, and systemd-run would have to replace this process.
+ */
+#include "cgroup/systemd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/program.h"
+#include "base/units.h"
+#include "cgroup/node.h"
+
+enum {
+    MOVE_PATIENCE_MS = 25000,
+    REPLY_MOST = 1 << 16
+};
+
+bool systemd_is_running(void)
+{
+    return access("/run/systemd/system", F_OK) == 0;
+}
+
+bool systemd_has_delegated(const char *path)
+{
+    char mark;
+    return getxattr(path, "user.delegate", &mark, 1) == 1 && mark == '1';
+}
+
+/* The request names this process by pid, so the other end must share its PID namespace. */
+static int check_bus(const char *directory, const char *name, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s", directory, name) >=
+        (int)sizeof(address.sun_path))
+        return fail(error, "cannot reach systemd in %s: the path is too long", directory);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct ucred peer;
+    if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0)
+        return fail_errno(error, "cannot reach systemd at %s", address.sun_path);
+    return peer.pid > 0 ? 0 : fail(error, "cannot use systemd: it is in another PID namespace");
+}
+
+/* Finds the manager's bus, and gives the variables that lead busctl to it. */
+static int find_bus(struct strlist *environment, struct error *error)
+{
+    strlist_add(environment, "SYSTEMD_COLORS=0");
+    if (geteuid() == 0)
+        return check_bus("/run/dbus", "system_bus_socket", error);
+
+    /* su and cron leave the variable unset, or set to another user's. */
+    AUTO_FREE char *usual = str_format("/run/user/%u", geteuid());
+    const char *directory = getenv("XDG_RUNTIME_DIR");
+    if (directory == NULL || *directory != '/' || check_bus(directory, "bus", error) < 0) {
+        directory = usual;
+        if (check_bus(directory, "bus", error) < 0)
+            return fail_advise(error, "install dbus-user-session and log in again, or outside a "
+                                      "login run: loginctl enable-linger");
+    }
+    strlist_adopt(environment, str_format("XDG_RUNTIME_DIR=%s", directory));
+    return 0;
+}
+
+/* Never by PATH, which may lead into the workspace. */
+static const char *find_busctl(void)
+{
+    static const char *const places[] = {"/bin/busctl", "/run/current-system/sw/bin/busctl"};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        if (access(places[i], X_OK) == 0)
+            return places[i];
+    }
+    return "/usr/bin/busctl";
+}
+
+static int run_busctl(char *const *argv, char *const *environment, struct error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(error, "cannot run %s", argv[0]);
+    AUTO_CLOSE int reply = ends[0];
+    posix_spawn_file_actions_t actions;
+    if (posix_spawn_file_actions_init(&actions) != 0 ||
+        posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO) != 0 ||
+        posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO) != 0)
+        out_of_memory();
+    pid_t pid;
+    int code = posix_spawn(&pid, argv[0], &actions, NULL, argv, environment);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    if (code != 0) {
+        errno = code;
+        return fail_errno(error, "cannot run %s", argv[0]);
+    }
+
+    AUTO_TEXT struct text said = {0};
+    (void)!read_all(reply, REPLY_MOST, &said);
+    cleanup_close(&reply);
+    /* With SIGCHLD ignored there is no status, but busctl speaks only when it fails. */
+    int status = 0;
+    if (waitpid(pid, &status, 0) < 0)
+        status = said.length > 0;
+    if (status == 0)
+        return 0;
+    return fail(error, "systemd gave no cgroup: %s",
+                said.length > 0 ? str_trim(said.data) : "busctl failed");
+}
+
+/* The reply says only that the job is queued. */
+static int await_move(const char *unit, struct error *error)
+{
+    for (const uint64_t start = now_ms(); now_ms() - start < MOVE_PATIENCE_MS; poll(NULL, 0, 1)) {
+        AUTO_TEXT struct text cgroups = {0};
+        if (file_read(AT_FDCWD, "/proc/self/cgroup", REPLY_MOST, &cgroups, error) < 0)
+            return -1;
+        if (strstr(text_string(&cgroups), unit) != NULL)
+            return 0;
+    }
+    return fail(error, "systemd did not start %s; its journal may say why", unit);
+}
+
+int systemd_enter_scope(struct error *error)
+{
+    AUTO_STRLIST struct strlist environment = {0};
+    AUTO_FREE char *name = node_name(error);
+    if (name == NULL || find_bus(&environment, error) < 0)
+        return -1;
+    AUTO_FREE char *unit = str_format("%s" SCOPE_SUFFIX, name);
+    AUTO_FREE char *words = str_format(
+        "%s %s --quiet call org.freedesktop.systemd1 /org/freedesktop/systemd1 "
+        "org.freedesktop.systemd1.Manager StartTransientUnit ssa(sv)a(sa(sv)) %s fail "
+        "4 PIDs au 1 %d Delegate b true CollectMode s inactive-or-failed "
+        "Description s %s 0",
+        find_busctl(), geteuid() == 0 ? "--system" : "--user", unit, getpid(), program_name());
+    AUTO_STRLIST struct strlist argv = {0};
+    strlist_add_split(&argv, words, ' ');
+    return run_busctl(argv.items, environment.items, error) < 0 ? -1 : await_move(unit, error);
+}
