@@ -16,9 +16,30 @@ enum {
     TERMINAL_BYTES = 1024 * 1024
 };
 
+static enum manner manner_of(int fd)
+{
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || (fcntl(fd, F_GETFL) & O_NONBLOCK))
+        return MANNER_PLAIN;
+    if (S_ISSOCK(status.st_mode))
+        return MANNER_SOCKET;
+    return S_ISFIFO(status.st_mode) || isatty(fd) ? MANNER_REOPEN : MANNER_PLAIN;
+}
+
+/* Fails for another user's, and for a terminal's master, which would be a new one. */
+static int reopen(int fd, int access)
+{
+    unsigned number;
+    if (ioctl(fd, TIOCGPTN, &number) == 0)
+        return -1;
+    AUTO_FREE char *path = str_format("/proc/self/fd/%d", fd);
+    return open(path, access | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
 struct sender sender_make(uint16_t job, uint8_t stream, int fd)
 {
-    return (struct sender){.job = job, .stream = stream, .fd = fd, .credit = FRAME_WINDOW};
+    return (struct sender){
+        .job = job, .stream = stream, .fd = fd, .manner = manner_of(fd), .credit = FRAME_WINDOW};
 }
 
 void sender_drain(struct sender *sender)
@@ -57,10 +78,22 @@ void sender_watch(const struct sender *sender, struct channel *channel, struct w
     }
 }
 
+/*
+ * Another reader may have taken what poll saw. Polling stays with the first descriptor, since a
+ * FIFO that is opened after its writer has gone never reports the end.
+ */
+static ssize_t read_now(const struct sender *sender, void *bytes, size_t length)
+{
+    if (sender->manner == MANNER_SOCKET)
+        return recv(sender->fd, bytes, length, MSG_DONTWAIT);
+    AUTO_CLOSE int own = sender->manner == MANNER_REOPEN ? reopen(sender->fd, O_RDONLY) : -1;
+    return read(own < 0 ? sender->fd : own, bytes, length);
+}
+
 /* Returns whether there may be more. */
 static bool send_some(struct sender *sender, struct channel *channel)
 {
-    ssize_t count = read(sender->fd, channel_room(channel), MIN(sender->credit, FRAME_PAYLOAD));
+    ssize_t count = read_now(sender, channel_room(channel), MIN(sender->credit, FRAME_PAYLOAD));
     if (count <= 0)
         return count < 0 && errno == EAGAIN && !sender->draining;
     channel_post(channel,
@@ -80,39 +113,28 @@ void sender_step(struct sender *sender, struct channel *channel, const struct wa
             channel_post(channel, (struct frame){FRAME_END, sender->stream, sender->job});
 }
 
-/* Opening a pipe or terminal again gives flags of our own. A terminal's master would be new. */
-static void stop_blocking(struct receiver *receiver)
-{
-    unsigned number;
-    AUTO_FREE char *path = str_format("/proc/self/fd/%d", receiver->fd);
-    int own = ioctl(receiver->fd, TIOCGPTN, &number) == 0
-                  ? -1
-                  : open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (own < 0) {
-        receiver->write_size = PIPE_BUF;
-        return;
-    }
-    close(receiver->fd);
-    receiver->fd = own;
-}
-
 struct receiver receiver_make(uint16_t job, uint8_t stream, int fd)
 {
     struct receiver receiver = {
         .job = job,
         .stream = stream,
         .fd = fd,
+        .manner = manner_of(fd),
         .write_size = FRAME_WINDOW,
         .allowance = UINT64_MAX,
     };
-    struct stat status;
     int flags = fcntl(fd, F_GETFL);
-    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY || fstat(fd, &status) < 0)
+    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY) {
         receiver.failure = EBADF;
-    else if (S_ISSOCK(status.st_mode))
-        receiver.is_socket = true;
-    else if (!(flags & O_NONBLOCK) && (S_ISFIFO(status.st_mode) || isatty(fd)))
-        stop_blocking(&receiver);
+    } else if (receiver.manner == MANNER_REOPEN) {
+        int own = reopen(fd, O_WRONLY);
+        if (own < 0) {
+            receiver.write_size = PIPE_BUF;
+        } else {
+            close(fd);
+            receiver.fd = own;
+        }
+    }
     return receiver;
 }
 
@@ -163,8 +185,9 @@ static void write_some(struct receiver *receiver)
         receiver->failure = EFBIG;
         return;
     }
-    ssize_t count = receiver->is_socket ? send(receiver->fd, bytes, length, MSG_DONTWAIT)
-                                        : write(receiver->fd, bytes, length);
+    ssize_t count = receiver->manner == MANNER_SOCKET
+                        ? send(receiver->fd, bytes, length, MSG_DONTWAIT)
+                        : write(receiver->fd, bytes, length);
     if (count < 0) {
         receiver->failure = errno == EAGAIN || errno == EINTR ? 0 : errno;
         return;

@@ -6,11 +6,19 @@
 
 #include "channel/channel.h"
 
+/* How to use a descriptor without waiting, and without changing flags that others may share. */
+enum manner {
+    MANNER_PLAIN,
+    MANNER_SOCKET,
+    MANNER_REOPEN
+};
+
 struct sender {
     uint16_t job;
     uint8_t stream;
     /* -1 once there is nothing more to read. */
     int fd;
+    enum manner manner;
     uint32_t credit;
     /* Leave the descriptor alone for now. */
     bool paused;
@@ -35,7 +43,7 @@ struct receiver {
     uint16_t job;
     uint8_t stream;
     int fd;
-    bool is_socket;
+    enum manner manner;
     /* The most that one write takes without waiting. */
     size_t write_size;
     /* Writing more than this fails with EFBIG. */
@@ -53,7 +61,6 @@ struct receiver {
     uint32_t owed;
 };
 
-/* The descriptor's flags stay as they are, since other processes may share them. */
 struct receiver receiver_make(uint16_t job, uint8_t stream, int fd);
 void receiver_free(struct receiver *receiver);
 /* Takes DATA or END. Does no I/O. */

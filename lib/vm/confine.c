@@ -9,21 +9,23 @@
 #include "landlock/abi.h"
 #include "vm/driver.h"
 
-static bool is_static(const char *program)
+/* Whether it is a script, or names a dynamic loader. */
+static bool needs_libraries(const char *program)
 {
-    Elf64_Ehdr header;
+    Elf64_Ehdr header = {0};
     AUTO_CLOSE int fd = open(program, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || read(fd, &header, sizeof(header)) != sizeof(header) ||
-        header.e_ident[EI_MAG0] != ELFMAG0)
+    if (fd < 0 || read(fd, &header, sizeof(header)) <= 0)
         return false;
+    if (header.e_ident[EI_MAG0] != ELFMAG0)
+        return true;
     for (size_t i = 0; i < header.e_phnum; i++) {
         Elf64_Phdr segment;
         off_t offset = (off_t)(header.e_phoff + i * sizeof(segment));
-        if (pread(fd, &segment, sizeof(segment), offset) != sizeof(segment) ||
+        if (pread(fd, &segment, sizeof(segment), offset) == sizeof(segment) &&
             segment.p_type == PT_INTERP)
-            return false;
+            return true;
     }
-    return true;
+    return false;
 }
 
 static void grant(struct strlist *words, const char *flag, const char *path)
@@ -46,7 +48,7 @@ static void grant_libraries(struct strlist *words, const char *program)
 static void list_grants(const struct vm_spec *spec, const char *directory, struct strlist *words)
 {
     grant(words, "rox", spec->vmm.program);
-    if (!is_static(spec->vmm.program))
+    if (needs_libraries(spec->vmm.program))
         grant_libraries(words, spec->vmm.program);
     grant(words, "ro", spec->rootfs);
     grant(words, "ro", spec->kernel.elf);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/chain.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/units.h"
@@ -52,14 +53,17 @@ static int describe_command(struct run *run, struct error *error)
 }
 
 /* Better now than when the command's work would be lost. */
-static int check_changes_file(const char *path, struct error *error)
+static int check_way_back(const char *changes, struct error *error)
 {
-    AUTO_FREE char *directory = path_absolute(path, error);
+    AUTO_FREE char *validator = chain_find("cordon-changes", error);
+    if (validator == NULL || changes == NULL)
+        return validator ? 0 : -1;
+    AUTO_FREE char *directory = path_absolute(changes, error);
     if (directory == NULL)
         return -1;
     path_up(directory);
-    if (access(path, W_OK) < 0 && access(directory, W_OK) < 0)
-        return fail_errno(error, "cannot save changes as %s", path);
+    if (access(changes, W_OK) < 0 && access(directory, W_OK) < 0)
+        return fail_errno(error, "cannot save changes as %s", changes);
     return 0;
 }
 
@@ -73,7 +77,7 @@ static int plan(struct run *run, struct error *error)
     }
     run->applies = mode == MODE_APPLY;
     bool wants_changes = run->applies || run->changes != NULL;
-    if ((run->changes != NULL && check_changes_file(run->changes, error) < 0) ||
+    if ((wants_changes && check_way_back(run->changes, error) < 0) ||
         vm_spec_settle(&run->spec, run->invocation, error) < 0 ||
         shares_resolve(&run->shares, policy, &run->spec, wants_changes, error) < 0)
         return -1;
@@ -100,7 +104,7 @@ static int attend(struct run *run, struct error *error)
     if (session_open(session, &run->spec, limit, error) < 0)
         return -1;
     if (run->applies || run->changes != NULL)
-        run->since = (uint64_t)changes_clock();
+        run->since = changes_clock();
     if (session_await_guest(session, error) < 0)
         return -1;
     announce_boot(&run->spec, began);

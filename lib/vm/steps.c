@@ -74,6 +74,7 @@ static int start_packer(const struct session *session, const struct shares *shar
         return fail_errno(error, "cannot make a pipe");
     AUTO_CLOSE int reader = ends[0];
     AUTO_CLOSE int writer = ends[1];
+    fcntl(reader, F_SETFL, O_NONBLOCK);
     fcntl(writer, F_SETPIPE_SZ, FRAME_WINDOW);
     *packer = fork();
     if (*packer == 0) {
@@ -184,12 +185,17 @@ int step_run(struct session *session, const struct command *command, enum outcom
     session->phase = PHASE_COMMAND;
     session->has_terminal = command->wants_terminal;
     int status = -1;
-    if (session_await_job(session, job, error) == 0 && check_outputs(job, error) == 0) {
+    if (session_await_job(session, job, error) == 0) {
         *outcome = outcomes[job->ending];
         status = job->code + (job->ending == ENDING_EXIT ? 0 : EXIT_SIGNAL_BASE);
     }
     session->phase = PHASE_AFTER;
     terminal_restore(&session->terminal);
+    /* The run goes on, so that the changes can still be saved. */
+    if (status >= 0 && check_outputs(job, error) < 0) {
+        *outcome = OUTCOME_FAILURE;
+        status = refuse(error);
+    }
     client_forget(&session->client, job);
     return status;
 }
