@@ -272,6 +272,53 @@ for act in (lambda: open(sys.argv[1], "a"), lambda: os.chmod(sys.argv[1], 0o644)
     said "no no no no "
 }
 
+@test "a VMM that cannot have a cgroup is refused, unless that is excused" {
+    ((EUID != 0)) || skip "root can always have one"
+    ! cgwrap --memory 1G --pids 200 true 2>/dev/null || skip "this user can have one"
+    run -125 "${VM[@]:0:${#VM[@]}-1}" -- true
+    said "cannot give the VMM a cgroup"
+    said "--best-effort"
+    run -0 "${VM[@]}" -- true
+    said "warning"
+}
+
+@test "whichever system call of the start fails, no VMM runs unconfined" {
+    needs strace
+    local call nth
+    for call in setsid fchdir dup2 close_range prlimit64 execve prctl clone symlinkat mkdir access; do
+        for nth in 1 2 3; do
+            run strace -qqfo /dev/null -e "trace=$call" -e "inject=$call:error=EIO:when=$nth" \
+                "${VM[@]}" -- sh -c 'test -e "$0" && echo exposed; grep Seccomp: /proc/self/status' "$HOME"
+            never_said exposed
+            never_said $'Seccomp:\t0'
+        done
+    done
+    run -0 vm -- grep Seccomp: /proc/self/status
+    said $'Seccomp:\t2'
+}
+
+@test "Ctrl-Z stops the command with fcboot, and both go on afterwards" {
+    # In a process group of its own, since an orphaned one cannot be stopped.
+    set -m
+    background "${VM[@]}" -- sh -c 'echo ready; while :; do sleep 0.1; done' >out
+    set +m
+    local fcboot=$! shell
+    eventually grep -q ready out
+    shell=$(pgrep -P "$(vmm_of "$fcboot")")
+    kill -TSTP "$fcboot"
+    eventually grep -q '^State:.T' "/proc/$fcboot/status"
+    eventually grep -q '^State:.T' "/proc/$shell/status"
+    kill -CONT "$fcboot"
+    eventually grep -q '^State:.S' "/proc/$shell/status"
+}
+
+@test "--tty gives a terminal even to piped input, and ends that input" {
+    run -0 vm --tty -- sh -c 'test -t 0 && test -t 1 && stty size && wc -c' < <(printf 'a\nb')
+    said "24 80"
+    said $'3\r'
+    run -1 vm -- test -t 1 </dev/null
+}
+
 @test "malformed, oversized, misplaced and endless frames end the run with 125" {
     for manner in noise oversized empty-frames credit-flood answer-flood greeting-flood exit-flood \
         wrong-job wrong-way own-request wild-status; do

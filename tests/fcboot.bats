@@ -136,7 +136,7 @@ fact() {
 @test "100 MB go in, 10 MB reach a reader that sleeps, and stderr and the status stay apart" {
     head -c 100000000 /dev/urandom >input
     {
-        "${VM[@]}" -- sh -c 'head -c 10000000 >/big; cksum >&2; echo sending >&2; cat /big; exit 3' \
+        "${VM[@]}" -- sh -c 'head -c 10000000 >/big; md5sum >&2; echo sending >&2; cat /big; exit 3' \
             < <(cat input) 2>errors || echo "$?" >status
     } | {
         until grep -qs sending errors || [[ -e status ]]; do sleep 0.2; done
@@ -145,7 +145,7 @@ fact() {
     }
     [[ $(<status) == 3 ]]
     head -c 10000000 input | cmp - output
-    grep -qx "$(tail -c +10000001 input | cksum)" errors
+    grep -qx "$(tail -c +10000001 input | md5sum)" errors
 }
 
 @test "true ends while stdin is held open, on Linux 6.1, from a long and littered state directory" {
@@ -223,6 +223,7 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
     for kind in user mnt pid net ipc uts; do
         [[ $(readlink "/proc/$vmm/ns/$kind") != "$(readlink "/proc/$fcboot/ns/$kind")" ]]
     done
+    ((EUID != 0)) || [[ $(<"/proc/$vmm/cgroup") != "$(<"/proc/$fcboot/cgroup")" ]]
     [[ -e /proc/$vmm/root$FILES/root.ext4 && ! -e /proc/$vmm/root$WORK ]]
     grep -q SECRET "/proc/$fcboot/environ"
     run -1 grep -q SECRET "/proc/$vmm/environ"

@@ -14,7 +14,9 @@
 #include "vm/driver.h"
 
 enum {
-    STOP_MS = 5000
+    STOP_MS = 5000,
+    /* QEMU starts up to 64 for its disks. */
+    SPARE_THREADS = 128,
 };
 
 static int link_files(const struct launch *launch, struct error *error)
@@ -78,17 +80,32 @@ static int spawn(struct vmm *vmm, const struct launch *launch, const struct conf
     vmm->console.fd = console[0];
     AUTO_CLOSE int writer = console[1];
 
-    pid_t pid = fork();
+    pid_t pid = cgroup_fork(&vmm->cgroup, error);
     if (pid == 0) {
         const int fds[] = {
             -1, writer, writer, disk, launch->spec->kernel.initrd_fd, launch->their_end};
-        if (child_enter(signals, error) == 0)
+        if (child_enter(signals, error) == 0 && cgroup_enter(&vmm->cgroup, error) == 0)
             become_vmm(chain, launch->directory, fds, error);
         _exit(refuse(error));
     }
     if (pid < 0)
-        return fail_errno(error, "cannot start the VMM");
+        return -1;
     vmm->pid = pid;
+    cgroup_sweep(&vmm->cgroup);
+    return 0;
+}
+
+/* More than any guest can make its VMM use: these limits are for a VMM that has been taken over. */
+static int make_cgroup(struct vmm *vmm, const struct vm_spec *spec, struct error *error)
+{
+    const uint64_t own_memory = (uint64_t)(spec->vmm.accelerated ? 256 : 512) << 20;
+    struct cgroup_limits limits = CGROUP_NO_LIMITS;
+    /* The host's page tables and the disk's index grow with the guest. */
+    limits.of[CONTROLLER_MEMORY] = (spec->ram + spec->disk) / 64 * 65 + own_memory;
+    limits.of[CONTROLLER_PIDS] = spec->vcpus + SPARE_THREADS;
+    if (cgroup_create(&vmm->cgroup, &limits, spec->effort, error) < 0)
+        return fail_prefix(error, "cannot give the VMM a cgroup");
+    vmm->has_cgroup = true;
     return 0;
 }
 
@@ -96,6 +113,8 @@ int vmm_start(struct vmm *vmm, const struct vm_spec *spec, const struct child *s
               struct error *error)
 {
     vmm->console.fd = vmm->doorbell = -1;
+    if (make_cgroup(vmm, spec, error) < 0)
+        return -1;
     AUTO_FREE char *runs = dirs_runtime("vm", error);
     if (runs == NULL || run_directory_make(runs, &vmm->directory, error) < 0)
         return -1;
@@ -153,4 +172,7 @@ void vmm_stop(struct vmm *vmm, int patience_ms)
     cleanup_close(&vmm->doorbell);
     vmm->console.fd = vmm->doorbell = -1;
     run_directory_remove(&vmm->directory);
+    if (vmm->has_cgroup)
+        cgroup_remove(&vmm->cgroup);
+    vmm->has_cgroup = false;
 }

@@ -1,8 +1,9 @@
-/* A running VMM, confined, in a session of its own. It dies with this process. */
+/* A running VMM, confined, in a session and a cgroup of its own. It dies with this process. */
 #pragma once
 
 #include "base/child.h"
 #include "base/dirs.h"
+#include "cgroup/cgroup.h"
 #include "vm/console.h"
 #include "vm/spec.h"
 
@@ -14,6 +15,8 @@ struct vmm {
     int doorbell;
     bool must_accept;
     struct run_directory directory;
+    bool has_cgroup;
+    struct cgroup cgroup;
 };
 
 /* `signals` is this process's, from child_prepare. Call vmm_stop even after a failure. */

@@ -10,11 +10,11 @@ descendants() {
     done
 }
 
-# Prints the pid of the descendant of fcboot that runs in its VM's directory and has no child.
+# Prints the pid of the descendant of fcboot that is its VMM, or stands in for one.
 vmm_of() {
     local pid
     for pid in $(descendants "$1"); do
-        if [[ $(readlink "/proc/$pid/exe") =~ (firecracker|qemu-system|python3)[^/]*$ ]]; then
+        if [[ $(readlink "/proc/$pid/exe") =~ (firecracker|qemu-system|python3|agent-vmm)[^/]*$ ]]; then
             echo "$pid"
             return
         fi
