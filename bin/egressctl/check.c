@@ -1,0 +1,73 @@
+#include <stdio.h>
+
+#include "base/program.h"
+#include "commands.h"
+#include "net/journal.h"
+#include "net/netlink.h"
+
+static int on_option(void *context, int id, const char *value, struct error *error)
+{
+    (void)id;
+    struct net_target *target = context;
+    target->has_address = true;
+    return ip_parse(value, &target->address) ? 0 : fail(error, "'%s' is not an address", value);
+}
+
+static const struct usage usage = {
+    "check [OPTION]... HOST[:PORT][/udp]",
+    "Prints the verdict and the rule behind it. Sends nothing, and looks no name up.",
+    (const struct option_spec[]){
+        {0, "address", "ADDRESS", "suppose that the name has this address"}, {0}},
+    on_option,
+    .permute = true,
+};
+
+static int read_target(const char *text, struct host_rule *host, struct net_target *target,
+                       struct error *error)
+{
+    if (host_rule_parse(text, host, error) < 0)
+        return -1;
+    if (host->kind == HOST_WILDCARD || host->first_port != host->last_port ||
+        (host->kind == HOST_PREFIX && (host->prefix.bits != 128 || target->has_address)))
+        return fail(error, "give one name or one address, and one port");
+    if (host->kind == HOST_NAME) {
+        target->name = host->name;
+    } else {
+        target->address = host->prefix.first;
+        target->has_address = true;
+    }
+    target->port = host->first_port;
+    target->udp = host->udp;
+    if (!target->has_address)
+        return 0;
+    AUTO_NETLINK struct netlink *routes = netlink_open(NETLINK_ROUTE, error);
+    target->own = routes != NULL && netlink_is_local(routes, target->address);
+    return routes ? 0 : -1;
+}
+
+int command_check(int argc, char **argv)
+{
+    AUTO_REQUEST struct request request = {0};
+    struct decision decision = {.event = "check"};
+    int status = request_parse(&request, &usage, 1, argc, argv, &decision.target);
+    if (status != PROCEED)
+        return status;
+    struct error error;
+    struct host_rule host;
+    if (read_target(request.invocation.operands[0], &host, &decision.target, &error) < 0)
+        return refuse(&error);
+
+    decision.verdict = net_decide(&request.settings.rules, &decision.target);
+    journal_write(&(struct journal){0}, &decision);
+    const struct net_rule *rule = decision.verdict.rule;
+    AUTO_FREE char *what =
+        rule ? net_target_format(&decision.target) : decision_describe(&decision);
+    AUTO_TEXT struct text origin = {0};
+    if (rule == NULL) {
+        puts(what);
+        return finish_output(EXIT_DENIED);
+    }
+    text_add_printable(&origin, rule->origin);
+    printf("allowed %s: by `%s` from %s\n", what, rule->text, origin.data);
+    return finish_output(0);
+}

@@ -1,0 +1,333 @@
+/* The TC program, on the ingress of the host's end of a TAP or veth: it sees each frame that the
+ * guest sends before the host's stack does, and drops it unless it finds a reason not to. */
+#include "lookup.bpf.h"
+
+#include <linux/if_ether.h>
+#include <linux/in.h>
+#include <linux/ip.h>
+#include <linux/ipv6.h>
+#include <linux/pkt_cls.h>
+
+#define TCP_FIN 0x01
+#define TCP_SYN 0x02
+#define TCP_RST 0x04
+#define TCP_HEADER 20
+#define UDP_HEADER 8
+#define NEIGHBOUR_SOLICIT 135
+#define NEIGHBOUR_ADVERT 136
+#define NEIGHBOUR_HEADER 24
+#define LONGEST_HEADERS (ETH_HLEN + sizeof(struct ipv6hdr) + NEIGHBOUR_HEADER)
+
+/* Longer than the two hours after which TCP sends its first keep-alive. */
+#define TCP_IDLE (3 * 3600 * SECOND)
+#define SHORT_IDLE (120 * SECOND)
+
+#define UNDECIDED TABLE_NONE
+
+const volatile struct link_config link;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct table_counter);
+} counters SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1);
+    __type(key, struct wide_address);
+    __type(value, struct admission);
+} admitted SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1);
+    __type(key, struct flow_key);
+    __type(value, struct flow);
+} flows SEC(".maps");
+
+struct packet {
+    struct flow_key key;
+    __u32 tcp_flags;
+};
+
+struct arp {
+    __be16 hardware, protocol;
+    __u8 hardware_size, protocol_size;
+    __be16 operation;
+    __u8 sender_mac[ETH_ALEN];
+    __be32 sender;
+    __u8 target_mac[ETH_ALEN];
+    __be32 target;
+} __attribute__((packed));
+
+#define WIDE(field) ((struct wide_address){(field).high, (field).low})
+
+static __always_inline int is_own(const struct wide_address *address)
+{
+    return (address->high || address->low) &&
+           (wide_equal(address, &WIDE(link.own4)) || wide_equal(address, &WIDE(link.own6)));
+}
+
+__noinline int is_guest(__u64 high, __u64 low)
+{
+    struct wide_address address = {high, low};
+
+    if (is_own(&address))
+        return 0;
+    for (__u32 i = 0; i < LINK_SOURCES && i < link.source_count; i++)
+        if (wide_at_most(&WIDE(link.sources[i].first), &address) &&
+            wide_at_most(&address, &WIDE(link.sources[i].last)))
+            return 1;
+    return 0;
+}
+
+static __always_inline int is_link_local(const struct wide_address *address)
+{
+    return address->high == 0xfe80ULL << 48;
+}
+
+static __always_inline int is_link_multicast(const struct wide_address *address)
+{
+    return address->high == 0xff02ULL << 48;
+}
+
+static __always_inline int is_mapped(const struct wide_address *address)
+{
+    return address->high == 0 && address->low >> 32 == 0xffff;
+}
+
+/* `length` is what the IP header says of its payload, since a frame may have padding after it. */
+static __always_inline __u32 read_ports(struct packet *packet, __u8 protocol, const __u8 *header,
+                                        __u32 length, const void *end)
+{
+    if (protocol == IPPROTO_TCP) {
+        if (length < TCP_HEADER || (const void *)(header + TCP_HEADER) > end)
+            return REASON_MALFORMED;
+        packet->tcp_flags = header[13];
+    } else if (protocol == IPPROTO_UDP) {
+        if (length < UDP_HEADER || (const void *)(header + UDP_HEADER) > end)
+            return REASON_MALFORMED;
+        packet->key.service = SERVICE_UDP;
+    } else {
+        return REASON_PROTOCOL;
+    }
+    packet->key.source_port = header[0] << 8 | header[1];
+    packet->key.service |= header[2] << 8 | header[3];
+    return UNDECIDED;
+}
+
+static __always_inline __u32 read_arp(const struct arp *arp, const void *end)
+{
+    if ((const void *)(arp + 1) > end || arp->hardware != bpf_htons(1) ||
+        arp->protocol != bpf_htons(ETH_P_IP) || arp->hardware_size != ETH_ALEN ||
+        arp->protocol_size != sizeof(arp->sender))
+        return REASON_MALFORMED;
+
+    struct wide_address sender = wide_from_ipv4(arp->sender);
+    return is_guest(sender.high, sender.low) ? REASON_NEIGHBOUR : REASON_SPOOFED;
+}
+
+static __always_inline __u32 read_ipv4(struct packet *packet, const struct iphdr *ip,
+                                       const void *end)
+{
+    if ((const void *)(ip + 1) > end || ip->version != 4 || ip->ihl < 5 ||
+        bpf_ntohs(ip->tot_len) < sizeof(*ip))
+        return REASON_MALFORMED;
+    packet->key.source = wide_from_ipv4(ip->saddr);
+    packet->key.destination = wide_from_ipv4(ip->daddr);
+    if (ip->ihl > 5)
+        return REASON_OPTIONS;
+    if (ip->frag_off & bpf_htons(0x3fff))
+        return REASON_FRAGMENT;
+    return read_ports(packet, ip->protocol, (const __u8 *)(ip + 1),
+                      bpf_ntohs(ip->tot_len) - sizeof(*ip), end);
+}
+
+/* A router forwards a solicitation like any other packet, so it must not leave the link. */
+static __always_inline __u32 read_icmpv6(const struct packet *packet, const struct ipv6hdr *ip,
+                                         const void *end)
+{
+    const struct wide_address *from = &packet->key.source, *to = &packet->key.destination;
+    const __u8 *icmp = (const __u8 *)(ip + 1);
+
+    if ((const void *)(icmp + NEIGHBOUR_HEADER) > end || ip->hop_limit != 255 ||
+        (icmp[0] != NEIGHBOUR_SOLICIT && icmp[0] != NEIGHBOUR_ADVERT) ||
+        !(is_link_multicast(to) || is_link_local(to) || is_own(to)))
+        return REASON_PROTOCOL;
+    if ((from->high || from->low) && !is_link_local(from) && !is_guest(from->high, from->low))
+        return REASON_SPOOFED;
+
+    struct wide_address target = wide_from_ipv6((const __be32 *)(icmp + 8));
+    if (icmp[0] == NEIGHBOUR_ADVERT && !is_link_local(&target) &&
+        !is_guest(target.high, target.low))
+        return REASON_SPOOFED;
+    return REASON_NEIGHBOUR;
+}
+
+static __always_inline __u32 read_ipv6(struct packet *packet, const struct ipv6hdr *ip,
+                                       const void *end)
+{
+    __u32 reason;
+
+    if ((const void *)(ip + 1) > end || ip->version != 6)
+        return REASON_MALFORMED;
+    packet->key.source = wide_from_ipv6(ip->saddr.in6_u.u6_addr32);
+    packet->key.destination = wide_from_ipv6(ip->daddr.in6_u.u6_addr32);
+    if (is_mapped(&packet->key.source) || is_mapped(&packet->key.destination))
+        return REASON_MALFORMED;
+    switch (ip->nexthdr) {
+    case IPPROTO_FRAGMENT:
+        return REASON_FRAGMENT;
+    case IPPROTO_HOPOPTS:
+    case IPPROTO_ROUTING:
+    case IPPROTO_DSTOPTS:
+        reason = REASON_OPTIONS;
+        break;
+    case IPPROTO_ICMPV6:
+        reason = read_icmpv6(packet, ip, end);
+        break;
+    default:
+        return read_ports(packet, ip->nexthdr, (const __u8 *)(ip + 1), bpf_ntohs(ip->payload_len),
+                          end);
+    }
+    /* Every Linux guest sends these when its link comes up. They are no violation. */
+    if ((reason == REASON_OPTIONS || reason == REASON_PROTOCOL) &&
+        is_link_multicast(&packet->key.destination))
+        return REASON_CHATTER;
+    return reason;
+}
+
+static __always_inline __u32 read_frame(struct packet *packet, struct __sk_buff *skb)
+{
+    __u32 wanted = skb->len < LONGEST_HEADERS ? skb->len : LONGEST_HEADERS;
+
+    if (skb->vlan_present)
+        return REASON_VLAN;
+    if (skb->data_end - skb->data < wanted && bpf_skb_pull_data(skb, wanted) != 0)
+        return REASON_MALFORMED;
+
+    const struct ethhdr *frame = (void *)(long)skb->data;
+    const void *end = (void *)(long)skb->data_end;
+
+    if ((const void *)(frame + 1) > end)
+        return REASON_MALFORMED;
+    for (int i = 0; link.check_mac && i < ETH_ALEN; i++)
+        if (frame->h_source[i] != link.mac[i])
+            return REASON_SPOOFED;
+    switch (bpf_ntohs(frame->h_proto)) {
+    case ETH_P_IP:
+        return read_ipv4(packet, (const void *)(frame + 1), end);
+    case ETH_P_IPV6:
+        if (link.gateway)
+            return frame->h_dest[0] & 1 ? REASON_CHATTER : REASON_ETHERTYPE;
+        return read_ipv6(packet, (const void *)(frame + 1), end);
+    case ETH_P_ARP:
+        return read_arp((const void *)(frame + 1), end);
+    case ETH_P_8021Q:
+    case ETH_P_8021AD:
+        return REASON_VLAN;
+    default:
+        return REASON_ETHERTYPE;
+    }
+}
+
+static __always_inline __u32 admitting_rule(const struct flow_key *key, __u64 now)
+{
+    const struct admission *admission = bpf_map_lookup_elem(&admitted, &key->destination);
+    __u32 sensitive = port_is_sensitive(key->service & 0xffff);
+
+    for (int i = 0; admission && i < ADMITTED_PORTS; i++)
+        if (now < admission->ports[i].until && admission->ports[i].span.first <= key->service &&
+            key->service <= admission->ports[i].span.last &&
+            admission->ports[i].sensitive >= sensitive)
+            return admission->ports[i].span.rule;
+    return TABLE_NONE;
+}
+
+/* A connection begins while its address is admitted, and then lasts as long as it is used. */
+__noinline __u32 rule_by_name(const struct packet *packet)
+{
+    if (!packet)
+        return TABLE_NONE;
+
+    __u64 now = bpf_ktime_get_boot_ns();
+    struct flow *flow = bpf_map_lookup_elem(&flows, &packet->key);
+    int udp = packet->key.service & SERVICE_UDP;
+
+    if (flow && now < flow->until && !(packet->tcp_flags & TCP_SYN)) {
+        flow->closing |= packet->tcp_flags & (TCP_FIN | TCP_RST);
+        flow->until = now + (udp || flow->closing ? SHORT_IDLE : TCP_IDLE);
+        return flow->rule;
+    }
+
+    struct flow opened = {now + SHORT_IDLE, admitting_rule(&packet->key, now), 0};
+    if (opened.rule != TABLE_NONE)
+        bpf_map_update_elem(&flows, &packet->key, &opened, BPF_ANY);
+    return opened.rule;
+}
+
+__noinline __u32 decide(const struct packet *packet)
+{
+    if (!packet)
+        return REASON_MALFORMED;
+
+    const struct flow_key *key = &packet->key;
+    const struct wide_address *to = &key->destination;
+
+    if (!is_guest(key->source.high, key->source.low))
+        return REASON_SPOOFED;
+    if (link.resolver && (key->service & 0xffff) == 53 && is_own(to))
+        return REASON_GATE;
+    if (link.gateway && !(key->service & SERVICE_UDP) && to->high == 0 &&
+        to->low - (WIDE_MAPPED | SYNTHETIC_BASE) < SYNTHETIC_SIZE)
+        return REASON_GATE;
+
+    struct wide_address meant = wide_meaning(*to);
+    __u32 outcome = judge(meant.high, meant.low, key->service);
+
+    if (link.audit && !(key->service & SERVICE_UDP) && outcome != REASON_FORBIDDEN)
+        return REASON_GATE;
+    if (link.names && outcome < REASON_COUNT && outcome != REASON_FORBIDDEN) {
+        __u32 rule = rule_by_name(packet);
+
+        if (rule != TABLE_NONE)
+            return REASON_COUNT + rule;
+    }
+    return outcome;
+}
+
+/* Counts the packet, and reports it if it is dropped. */
+__noinline int conclude(const struct packet *packet, __u32 outcome, __u32 bytes)
+{
+    __u32 index = outcome;
+    struct table_counter *counter = bpf_map_lookup_elem(&counters, &index);
+
+    if (!counter || !packet)
+        return TC_ACT_SHOT;
+    counter->packets++;
+    counter->bytes += bytes;
+    /* Passing is no final word: the user's own filters on the device still run. */
+    if (outcome >= REASON_COUNT || outcome == REASON_GATE || outcome == REASON_NEIGHBOUR)
+        return TC_ACT_UNSPEC;
+    if (outcome != REASON_CHATTER)
+        send_report(&(struct report){.destination = packet->key.destination,
+                                     .service = packet->key.service,
+                                     .reason = outcome,
+                                     .bytes = bytes});
+    return TC_ACT_SHOT;
+}
+
+SEC("tc")
+int egressctl(struct __sk_buff *skb)
+{
+    struct packet packet = {0};
+    __u32 outcome = read_frame(&packet, skb);
+
+    if (outcome == UNDECIDED)
+        outcome = decide(&packet);
+    return conclude(&packet, outcome, skb->len);
+}
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";

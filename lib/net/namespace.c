@@ -1,0 +1,107 @@
+#include "net/namespace.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/if_tun.h>
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "net/divert.h"
+#include "net/netlink.h"
+#include "net/synthetic.h"
+
+enum {
+    LOOPBACK_INDEX = 1,
+    TAP_PREFIX = 30
+};
+
+int namespace_enter(struct error *error)
+{
+    AUTO_FREE char *users = str_format("%1$u %1$u 1", geteuid());
+    AUTO_FREE char *groups = str_format("%1$u %1$u 1", getegid());
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNET) < 0)
+        return fail_errno(error, "cannot make a user and network namespace");
+    if (file_put(AT_FDCWD, "/proc/self/uid_map", users, error) < 0 ||
+        file_put(AT_FDCWD, "/proc/self/setgroups", "deny", error) < 0)
+        return -1;
+    return file_put(AT_FDCWD, "/proc/self/gid_map", groups, error);
+}
+
+int namespace_make_tap(struct error *error)
+{
+    AUTO_CLOSE int fd = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
+    if (fd < 0) {
+        error_set_errno(error, "cannot open /dev/net/tun");
+        return fail_advise(error, "a guest's network needs it, with its usual mode of 0666");
+    }
+    struct ifreq request = {.ifr_name = TAP_NAME, .ifr_flags = IFF_TAP | IFF_NO_PI};
+    /* As its owner the VMM opens it without a capability. */
+    unsigned index = 0;
+    if (ioctl(fd, TUNSETIFF, &request) < 0 || ioctl(fd, TUNSETOWNER, (long)geteuid()) < 0 ||
+        ioctl(fd, TUNSETPERSIST, 1L) < 0 || (index = if_nametoindex(TAP_NAME)) == 0)
+        return fail_errno(error, "cannot make a TAP device");
+    return (int)index;
+}
+
+static struct nlmsghdr *bring_up(struct netlink *netlink, int device)
+{
+    const struct ifinfomsg link = {.ifi_index = device, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
+    return netlink_add(netlink, RTM_NEWLINK, 0, &link, sizeof(link));
+}
+
+static void add_address(struct netlink *netlink, int device, ip_address address, uint8_t prefix)
+{
+    const struct ifaddrmsg header = {
+        .ifa_family = AF_INET, .ifa_prefixlen = prefix, .ifa_index = (unsigned)device};
+    netlink_put_address(netlink_add(netlink, RTM_NEWADDR, NLM_F_CREATE, &header, sizeof(header)),
+                        IFA_LOCAL, address);
+}
+
+/* In the main table, so that the route to the guest can be the longer match. */
+static struct nlmsghdr *make_all_local(struct netlink *netlink, uint8_t family)
+{
+    const struct rtmsg route = {.rtm_family = family,
+                                .rtm_table = RT_TABLE_MAIN,
+                                .rtm_protocol = RTPROT_STATIC,
+                                .rtm_scope = RT_SCOPE_HOST,
+                                .rtm_type = RTN_LOCAL};
+    struct nlmsghdr *message =
+        netlink_add(netlink, RTM_NEWROUTE, NLM_F_CREATE, &route, sizeof(route));
+    mnl_attr_put_u32(message, RTA_OIF, LOOPBACK_INDEX);
+    return message;
+}
+
+int namespace_route(int tap, struct error *error)
+{
+    static const uint8_t gate_mac[] = {0x02, 0x00, 0xc6, 0x12, 0x00, 0x01};
+    AUTO_NETLINK struct netlink *netlink = netlink_open(NETLINK_ROUTE, error);
+    if (netlink == NULL)
+        return -1;
+
+    /* Without an address outside 127/8, lookups with AI_ADDRCONFIG would fail. */
+    const ip_address own = tap ? GATE_ADDRESS : INSIDE_ADDRESS;
+    bring_up(netlink, LOOPBACK_INDEX);
+    if (tap != 0)
+        mnl_attr_put(bring_up(netlink, tap), IFLA_ADDRESS, sizeof(gate_mac), gate_mac);
+    add_address(netlink, tap ? tap : LOOPBACK_INDEX, own, tap ? TAP_PREFIX : 32);
+    netlink_put_address(make_all_local(netlink, AF_INET), RTA_PREFSRC, own);
+    if (netlink_commit(netlink) < 0)
+        return fail_errno(error, "cannot set up the network namespace");
+
+    /* On a kernel without IPv6 this fails, and nothing is lost. */
+    make_all_local(netlink, AF_INET6);
+    netlink_commit(netlink);
+    return divert_connections(error);
+}
+
+char *namespace_describe_tap(void)
+{
+    static const uint8_t mac[] = TAP_GUEST_MAC;
+    return str_format(TAP_NAME ",%02x:%02x:%02x:%02x:%02x:%02x,%s/%d,%s", mac[0], mac[1], mac[2],
+                      mac[3], mac[4], mac[5], ip_format(INSIDE_ADDRESS).text, TAP_PREFIX,
+                      ip_format(GATE_ADDRESS).text);
+}

@@ -1,0 +1,24 @@
+/*
+ * The command's network namespace. It has no device that leads anywhere. One route makes every
+ * address local, and one nftables rule hands each TCP connection to a single transparent listener.
+ * The namespace belongs to a user namespace in which the command has no capability.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "policy/address.h"
+
+#define TAP_NAME "cordon0"
+/* The same in every run, as the addresses are, so that each clone of a snapshot fits. */
+// clang-format off
+#define TAP_GUEST_MAC {0x02, 0x00, 0xc6, 0x12, 0x00, 0x02}
+// clang-format on
+
+/* Moves this process, which must have one thread, into both namespaces. */
+MUST_CHECK int namespace_enter(struct error *error);
+/* Returns the index of a new TAP device, which lasts as long as the namespace. */
+MUST_CHECK int namespace_make_tap(struct error *error);
+/* `tap` is that index, or 0. */
+MUST_CHECK int namespace_route(int tap, struct error *error);
+/* The value of CORDON_TAP. The caller frees it. */
+char *namespace_describe_tap(void);
