@@ -258,6 +258,19 @@ END
     pen_is_clean
 }
 
+@test "nswrap gets to tidy the workspace after a time limit and after running out of memory" {
+    needs nswrap git
+    make_pen
+    git init -q
+    local plant='trap "" TERM; echo planted >.git/commondir'
+    run -124 cordon --timeout $((SOON * 2)) --kill-after 0 -- sh -c "$plant; sleep 300"
+    said 'set aside'
+    [[ ! -e .git/commondir ]]
+    run -137 penned cordon --memory 48M -- sh -c "$plant; ${HOG[*]}; sleep 300"
+    said 'set aside'
+    [[ ! -e .git/commondir ]]
+}
+
 @test "a limit that cannot be set is a refusal, or with --best-effort one warning" {
     ((EUID == 0)) || skip 'hiding the cgroups needs root'
     local hidden=(unshare -m sh -c 'mount -t tmpfs none /sys/fs/cgroup && exec "$@"' -)

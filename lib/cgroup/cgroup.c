@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/sched.h>
 #include <signal.h>
 #include <string.h>
@@ -248,6 +249,19 @@ static void try_put(const struct node *node, const char *file, const char *value
     struct error ignored;
     if (node != NULL)
         (void)!file_put(node->fd, file, value, &ignored);
+}
+
+void cgroup_spare_memory(const struct cgroup *group, uint64_t bytes)
+{
+    const struct node *node = group->node_of[CONTROLLER_MEMORY];
+    AUTO_FREE char *limit = str_format("%" PRIu64, group->limits.of[CONTROLLER_MEMORY] + bytes);
+    if (in_v2(group, CONTROLLER_MEMORY)) {
+        try_put(node, "memory.max", limit);
+    } else {
+        /* The first must never be below the second. */
+        try_put(node, "memory.memsw.limit_in_bytes", limit);
+        try_put(node, "memory.limit_in_bytes", limit);
+    }
 }
 
 void cgroup_shut(const struct cgroup *group)

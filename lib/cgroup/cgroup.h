@@ -65,6 +65,8 @@ struct cgroup_usage {
 
 struct cgroup_usage cgroup_usage(const struct cgroup *group);
 
+/* Raises the memory limit, if there is one, by `bytes` above what `limits` says. */
+void cgroup_spare_memory(const struct cgroup *group, uint64_t bytes);
 /* Helps a kill along: nothing more can fork, and no quota slows the dying. */
 void cgroup_shut(const struct cgroup *group);
 /* Kills whatever is still inside, and removes the cgroup. Warns if it cannot. */

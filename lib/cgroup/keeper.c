@@ -18,6 +18,8 @@
 enum {
     /* What a program of the toolchain may take to tidy up once its first process is dead. */
     TIDY_MS = 1000,
+    /* Files in a tmpfs keep the cgroup full after the command's death. */
+    TIDY_BYTES = 8 << 20,
     KILL_ROUND_MS = 10,
     /* A process that changed its user, or that sleeps in a driver, may never die. */
     KILL_PATIENCE_MS = 10000,
@@ -110,11 +112,14 @@ static void terminate(struct keeper *keeper)
 
 static void kill_tree(struct keeper *keeper)
 {
-    if (!keeper->child.ended)
-        kill(keeper->child.pid, SIGKILL);
     if (tree_is_empty())
         return;
-    uint64_t deadline = now_ms() + (runs_toolchain(keeper->job) ? TIDY_MS : 0);
+    const bool tidies = runs_toolchain(keeper->job);
+    if (tidies)
+        cgroup_spare_memory(&keeper->group, TIDY_BYTES);
+    if (!keeper->child.ended)
+        kill(keeper->child.pid, SIGKILL);
+    uint64_t deadline = now_ms() + (tidies ? TIDY_MS : 0);
     while (!tree_is_empty() && step(keeper, deadline))
         continue;
 
