@@ -135,8 +135,10 @@ static int read_blob_data(struct image *image, struct reader *tar, struct blob *
     blob->problem = keep(image, error->text);
     /* If the archive itself is at fault, say so now. */
     struct error later;
-    const uint64_t limit = image->store.limit * BLOCK_BYTES;
-    return stream_drain(&tar->data, limit, &later) < 0 ? -1 : 0;
+    if (stream_drain(&tar->data, UINT64_MAX, &later) == 0)
+        return 0;
+    *error = later;
+    return -1;
 }
 
 static int read_blob(struct bundle *bundle, struct reader *tar, const char *path,
@@ -176,8 +178,10 @@ static int read_bundle(struct bundle *bundle, struct stream *stream, struct erro
 {
     AUTO_DECOMPRESSOR struct decompressor decompressor = {0};
     AUTO_READER struct reader tar = {0};
-    if (decompressor_open(&decompressor, stream, error) < 0 ||
-        reader_open(&tar, READ_TAR, decompressor.output, error) < 0)
+    if (decompressor_open(&decompressor, stream, error) < 0)
+        return -1;
+    struct meter plain = meter_over(bundle->image, decompressor.output);
+    if (reader_open(&tar, READ_TAR, &plain.stream, error) < 0)
         return -1;
     int more;
     while ((more = reader_next(&tar, error)) > 0) {
@@ -188,13 +192,22 @@ static int read_bundle(struct bundle *bundle, struct stream *stream, struct erro
     return more < 0 ? -1 : stream_drain(decompressor.output, TAR_PADDING_MOST, error);
 }
 
+/* An image whose blobs were taken for files must not become a root that holds those files. */
+static int merge_files(struct bundle *bundle, struct error *error)
+{
+    if (describes_image(&bundle->blobs.documents))
+        return fail(error, "it is an image, but has no blobs or has other files before them; "
+                           "extract it, and name the directory");
+    return layer_merge(bundle->image, &bundle->files, error);
+}
+
 int source_add_archive(struct image *image, struct stream *stream, struct error *error)
 {
     struct bundle bundle = {{{read_document}, get_layer}, image};
     int result = read_bundle(&bundle, stream, error);
     if (result == 0)
         result = bundle.found.count > 0 ? source_add_image(image, &bundle.blobs, error)
-                                        : layer_merge(image, &bundle.files, error);
+                                        : merge_files(&bundle, error);
     vec_each (blob, &bundle.found)
         layer_free(&blob->unpacked.layer);
     free(bundle.found.items);

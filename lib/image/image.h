@@ -74,6 +74,7 @@ struct image {
     struct text settings;
 
     uint64_t entries;
+    uint64_t expanded;
     uint64_t progress_due;
     bool progress_shown;
     /* Everything that image_alloc has given out. */

@@ -160,12 +160,15 @@ static int search_index(struct search *search, const json_object *index, struct 
 static int search_image(struct search *search, struct error *error)
 {
     AUTO_JSON json_object *top = NULL;
-    int found = load(search, "index.json", &top, error);
-    if (found != 0)
-        return found < 0 ? -1 : search_index(search, top, error);
+    AUTO_JSON json_object *index = NULL;
+    int found = load(search, "index.json", &index, error);
+    if (found < 0)
+        return -1;
+    if (length_of(member(index, "manifests", json_type_array)) > 0)
+        return search_index(search, index, error);
     found = load(search, "manifest.json", &top, error);
     if (found <= 0)
-        return found < 0 ? -1 : fail(error, "the image has no index.json or manifest.json");
+        return found < 0 ? -1 : fail(error, "no index.json or manifest.json names an image");
     for (size_t i = 0; i < length_of(top); i++) {
         json_object *image = json_object_array_get_idx(top, i);
         if (consider(search, image, string_member(image, "Config"), error) < 0)
@@ -220,6 +223,15 @@ static void list_settings(const json_object *config, struct text *settings)
     }
     add_record(settings, "workdir", string_member(runtime, "WorkingDir"));
     add_record(settings, "user", string_member(runtime, "User"));
+}
+
+bool describes_image(struct documents *documents)
+{
+    struct error ignored;
+    AUTO_TEXT struct text text = {0};
+    return documents->read(documents, "oci-layout", &text, &ignored) > 0 ||
+           (documents->read(documents, "manifest.json", &text, &ignored) > 0 &&
+            strstr(text_string(&text), "\"Layers\"") != NULL);
 }
 
 int manifest_load(struct documents *documents, struct manifest *manifest, struct error *error)

@@ -36,6 +36,8 @@ struct manifest {
     struct text settings;
 };
 
+/* Whether the files are an image's, whole or not, and not just files. */
+bool describes_image(struct documents *documents);
 MUST_CHECK int manifest_load(struct documents *documents, struct manifest *manifest,
                              struct error *error);
 void manifest_free(struct manifest *manifest);

@@ -71,16 +71,10 @@ static const struct unpacked *read_layer(struct blobs *blobs, const char *path, 
     return &layout->current;
 }
 
-static bool has(int directory, const char *name)
-{
-    return faccessat(directory, name, F_OK, 0) == 0;
-}
-
 static int add_directory(struct image *image, int directory, struct error *error)
 {
-    if (has(directory, "oci-layout") ||
-        (has(directory, "manifest.json") && has(directory, "repositories"))) {
-        struct layout layout = {{{read_document}, read_layer}, image, directory};
+    struct layout layout = {{{read_document}, read_layer}, image, directory};
+    if (describes_image(&layout.blobs.documents)) {
         const int result = source_add_image(image, &layout.blobs, error);
         layer_free(&layout.current.layer);
         return result;

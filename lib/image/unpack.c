@@ -82,14 +82,24 @@ static int fill_node(struct image *image, struct reader *tar, struct node *node,
     }
 }
 
-/* Data that nobody wants counts too, or it could expand without end. */
-static int charge_skipped(struct image *image, struct reader *tar, struct error *error)
+/* The store counts files' data. This also bounds headers, padding and data that nobody wants. */
+static ssize_t pull_metered(struct stream *stream, const void **bytes, struct error *error)
 {
-    image->store.received += (uint64_t)archive_entry_size(tar->entry) / BLOCK_BYTES;
-    if (image->store.received <= image->store.limit)
-        return 0;
+    const struct meter *meter = (struct meter *)stream;
+    struct image *image = meter->image;
+    const ssize_t length = meter->source->pull(meter->source, bytes, error);
+    image->expanded += length > 0 ? (uint64_t)length : 0;
+    /* A layer in an archive passes twice. */
+    if (image->expanded <=
+        2 * (image->store.limit + image->entries) * BLOCK_BYTES + TAR_PADDING_MOST)
+        return length;
     image->store.broken = true;
     return fail(error, "the sources expand past the limit; see --size");
+}
+
+struct meter meter_over(struct image *image, struct stream *source)
+{
+    return (struct meter){{pull_metered}, image, source};
 }
 
 int unpack_entry(struct image *image, struct reader *tar, struct layer *layer, struct error *error)
@@ -98,8 +108,7 @@ int unpack_entry(struct image *image, struct reader *tar, struct layer *layer, s
     struct node *node;
     if (layer_add(image, layer, name, archive_entry_hardlink(tar->entry), &node, error) < 0)
         return -1;
-    if ((node != NULL && fill_node(image, tar, node, error) < 0) ||
-        ((node == NULL || !S_ISREG(node->mode)) && charge_skipped(image, tar, error) < 0))
+    if (node != NULL && fill_node(image, tar, node, error) < 0)
         return fail_prefix(error, "%.500s", name);
     return 0;
 }
@@ -112,17 +121,18 @@ int unpack_blob(struct image *image, struct stream *blob, struct unpacked *resul
     if (decompressor_open(&decompressor, &stored.stream, error) < 0)
         return -1;
     struct digest_stream uncompressed = digest_stream_over(decompressor.output);
-    struct stream *plain = decompressor.compressed ? &uncompressed.stream : decompressor.output;
+    struct meter plain =
+        meter_over(image, decompressor.compressed ? &uncompressed.stream : decompressor.output);
 
     AUTO_READER struct reader tar = {0};
-    if (reader_open(&tar, READ_LAX_TAR, plain, error) < 0)
+    if (reader_open(&tar, READ_LAX_TAR, &plain.stream, error) < 0)
         return -1;
     int more;
     while ((more = reader_next(&tar, error)) > 0) {
         if (unpack_entry(image, &tar, &result->layer, error) < 0)
             return -1;
     }
-    if (more < 0 || stream_drain(plain, TAR_PADDING_MOST, error) < 0 ||
+    if (more < 0 || stream_drain(&plain.stream, TAR_PADDING_MOST, error) < 0 ||
         stream_drain(&stored.stream, TAR_PADDING_MOST, error) < 0)
         return -1;
     result->stored = digest_stream_result(&stored);

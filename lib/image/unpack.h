@@ -10,6 +10,15 @@ enum {
     TAR_PADDING_MOST = 64 << 20
 };
 
+/* A decompressed stream that ends in an error when the sources have expanded too far. */
+struct meter {
+    struct stream stream;
+    struct image *image;
+    struct stream *source;
+};
+
+struct meter meter_over(struct image *image, struct stream *source);
+
 /* Adds a tar reader's current entry. */
 MUST_CHECK int unpack_entry(struct image *image, struct reader *tar, struct layer *layer,
                             struct error *error);
