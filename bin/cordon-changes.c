@@ -246,7 +246,7 @@ static int conclude(struct intake *intake, enum ending ending, const struct erro
             record_announce(records[i], ending != REFUSALS);
         record_end(records[i]);
     }
-    return finish_output(ending == DONE ? 0 : EXIT_REFUSED);
+    return finish_output(ending == DONE ? 0 : intake->stranded ? EXIT_DENIED : EXIT_REFUSED);
 }
 
 static int list_kept(void)

@@ -222,6 +222,14 @@ in_namespace() {
     [[ $(cat f) == work ]]
 }
 
+@test "an upper directory that can be neither archived nor moved stays, and the status says so" {
+    on_overlay 'head -c 1M /dev/urandom >f'
+    run -1 in_namespace 'mount -t tmpfs -o size=64k small "$HOME"; mount -t tmpfs -o ro full /dev/shm
+        cordon-changes --workspace . --since "$SINCE" --upper "$UPPER" --apply'
+    said "No space left on device; the changes are still in $UPPER"
+    [[ -s $UPPER/f ]]
+}
+
 @test "a policy that has gone bad since the start loses nothing" {
     three_files
     echo '[nonsense' >"$OUTSIDE/p.ini"

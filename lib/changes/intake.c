@@ -67,7 +67,8 @@ static int take_upper(struct intake *intake, const char *given, bool keep, struc
         upper_pack(parked ? parked : upper, &record->sink, error) < 0 ||
         (keep && record_keep(record, RECORD_LAYER, error) < 0)) {
         record_end(record);
-        return intake->holder.kept ? -1 : fail_advise(error, "the changes are still in %s", upper);
+        intake->stranded = keep && !intake->holder.kept;
+        return intake->stranded ? fail_advise(error, "the changes are still in %s", upper) : -1;
     }
     /* If its old place has gone meanwhile, so has whoever wanted it back. */
     if (parked != NULL)

@@ -14,6 +14,8 @@ struct intake {
     struct record record;
     /* Has the upper directory: while that is read, or because an earlier run kept it. */
     struct record holder;
+    /* The upper directory could be neither archived nor moved, and is the only copy. */
+    bool stranded;
 };
 
 /* On success, intake->record.layer is the whole layer, and with `keep` it outlives this run. */

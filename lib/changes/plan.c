@@ -39,12 +39,13 @@ static bool is_conflict(const struct planner *planner, const struct change *chan
 {
     if (!level->moved && !is_recent(planner->workspace, change->host.changed))
         return false;
+    if (change->content == NULL)
+        return true;
     /* A directory that an interrupted run has made is still open to its owner. */
     if (S_ISDIR(change->host.mode) && S_ISDIR(change_type(change)))
         return accepted_permissions(change->host.mode) !=
                accepted_permissions(change->content->mode | S_IRWXU);
-    return change->content == NULL ||
-           !host_has_content(level->fd, change->name, change->content, planner->layer);
+    return !host_has_content(level->fd, change->name, change->content, planner->layer);
 }
 
 static void plan_action(struct planner *planner, struct change *change, const struct level *level)

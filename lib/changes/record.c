@@ -232,8 +232,7 @@ static void announce(struct record *record, const char *lead, const char *comman
     struct event event = event_begin("changes-kept");
     event_string(&event, "path", path);
     event_end(&event);
-    AUTO_CLOSE int mark =
-        openat(record->directory.fd, "announced", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    mknodat(record->directory.fd, "announced", S_IFREG | 0600, 0);
     release(record);
 }
 

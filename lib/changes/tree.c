@@ -104,9 +104,9 @@ static int map_data(struct parse *parse, struct content *content, struct error *
     uint64_t offset;
     ssize_t length;
     while ((length = reader_data(&parse->tar, &bytes, &offset, error)) > 0) {
-        struct piece *last = content->pieces ? &content->pieces[content->piece_count - 1] : NULL;
+        struct piece *last = capacity > 0 ? &content->pieces[content->piece_count - 1] : NULL;
         if (last == NULL || last->offset + last->length != offset) {
-            if (content->piece_count == capacity) {
+            if (last == NULL || content->piece_count == capacity) {
                 capacity = capacity * 2 + 1;
                 content->pieces = mem_resize(content->pieces, capacity, sizeof(*last));
             }
