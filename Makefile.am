@@ -49,6 +49,11 @@ test-programs: all
 bench: test-programs
 	$(TEST_ENVIRONMENT) $(srcdir)/tests/bench/run $(BENCH)
 
+FUZZ_SECONDS = 60
+fuzz: all
+	$(srcdir)/tests/fuzz/run $(FUZZ_SECONDS) $(CC) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(LINT_INCLUDES) \
+		$(AM_CFLAGS) $(CFLAGS) -Wl,--start-group $(noinst_LIBRARIES) -Wl,--end-group $(FUZZ_LIBS)
+
 lint-flags:
 	@echo -std=c11 -I$(abs_builddir) -I$(abs_builddir)/lib -I$(abs_srcdir)/lib -include config.h \
 		$(foreach name,BINDIR PKGLIBEXECDIR PKGDATADIR,-D$(name)=__FILE__) $(LINT_INCLUDES)
@@ -56,4 +61,4 @@ lint-flags:
 dist-hook:
 	cp -p $(srcdir)/tests/*.bats $(distdir)/tests/
 
-.PHONY: bench lint-flags test-programs
+.PHONY: bench fuzz lint-flags test-programs

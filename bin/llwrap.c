@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/chain.h"
@@ -170,18 +171,24 @@ static int allow_ports(struct llwrap *self, struct error *error)
     return 0;
 }
 
+/* What is private under nswrap, and the bare directories that lead to its grants. */
+static int grant_view(const struct policy *policy, struct grants *grants, struct error *error)
+{
+    const unsigned all = ACCESS_READ | ACCESS_WRITE | ACCESS_EXECUTE;
+    if (grants_add(grants, "/tmp", all, error) < 0 ||
+        grants_add(grants, "/dev/shm", all, error) < 0)
+        return -1;
+    return grants_are_announced(policy) ? grants_add(grants, "/", ACCESS_LIST, error) : 0;
+}
+
 /* What the chain and the tools need, though no rule names it. */
 static int add_implied_grants(struct llwrap *self, struct grants *grants, struct error *error)
 {
     struct policy *policy = &self->invocation.policy;
     if (self->next != NULL && grants_add_chain(grants, policy, self->next, error) < 0)
         return -1;
-    if (chain_has(CHAIN_NSWRAP)) {
-        const unsigned all = ACCESS_READ | ACCESS_WRITE | ACCESS_EXECUTE;
-        return grants_add(grants, "/tmp", all, error) < 0
-                   ? -1
-                   : grants_add(grants, "/dev/shm", all, error);
-    }
+    if (chain_has(CHAIN_NSWRAP))
+        return grant_view(policy, grants, error);
     AUTO_STRLIST struct strlist harmless = {0};
     if (settings_copy(policy, &harmless, error) < 0)
         return -1;
@@ -200,7 +207,7 @@ static void warn_of_nesting(const struct grants *grants)
         if (rule == NULL || rule_is_built_in(rule) || (rule->key != KEY_RO && rule->key != KEY_ROX))
             continue;
         const struct grant *wider = grants_find(grants, grant->path, ACCESS_WRITE);
-        if (wider == NULL || wider->rule == NULL)
+        if (wider == NULL || wider->rule == NULL || S_ISCHR(grant->type))
             continue;
         struct error warning;
         error_set(

@@ -135,6 +135,7 @@ static int run_inside(struct nswrap *self, struct identity identity, int line, s
     if (role <= 0)
         return role < 0 ? refuse(error) : 0;
     chain_announce(CHAIN_NSWRAP);
+    grants_announce(policy);
     guards_announce(policy);
     places_hand_on(policy);
     events_protected();

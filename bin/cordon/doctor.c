@@ -10,8 +10,11 @@
 #include "base/dirs.h"
 #include "base/file.h"
 #include "base/program.h"
+#include "cgroup/cgroup.h"
 #include "landlock/abi.h"
 #include "launch.h"
+#include "net/describe.h"
+#include "vm/host.h"
 
 static bool row(const char *tier, const char *subject, bool works, const char *detail)
 {
@@ -93,12 +96,27 @@ static bool examine_process_tier(void)
               "a private view, hide, protect and loopback");
     if (namespaces)
         try_copy();
+    AUTO_TEXT struct text limits = {0};
+    bool all_limits = cgroup_describe(&limits);
+    row("process", "limits", all_limits, text_string(&limits));
     return works && namespaces;
+}
+
+static void examine_vm_tier(void)
+{
+    struct vm_finding findings[VM_FINDINGS];
+    vm_host_examine(findings);
+    for (size_t i = 0; i < VM_FINDINGS; i++)
+        row("microVM", findings[i].subject, findings[i].works, findings[i].detail.text);
 }
 
 int doctor(void)
 {
     printf("%-8s %-18s %-5s %s\n", "TIER", "FEATURE", "WORKS", "DETAIL");
     bool works = examine_process_tier();
+    examine_vm_tier();
+    AUTO_TEXT struct text network = {0};
+    bool all_network = net_describe(&network);
+    row("network", "egress", all_network, text_string(&network));
     return finish_output(works ? 0 : EXIT_DENIED);
 }

@@ -15,6 +15,8 @@
 /* Words that a program announces once what they say is true. */
 /* The network namespace leads only to egressctl's gate. */
 #define CHAIN_EGRESSCTL "egressctl"
+/* egressctl has pointed the proxy variables at its gate. */
+#define CHAIN_PROXY_ENV "proxy-env"
 /* Only granted paths exist; /tmp, /dev/shm, /dev/pts, /proc and the network are private. */
 #define CHAIN_NSWRAP "nswrap"
 #define CHAIN_LLWRAP "llwrap"

@@ -16,7 +16,9 @@
 
 #define KEY_VARIABLE CHAIN_PREFIX "_EXEC_KEY"
 
+/* What the chain said, kept from before its variables are removed. */
 static uint64_t exec_key[2];
+static bool in_view;
 
 void exec_set_key(const uint64_t key[2])
 {
@@ -62,7 +64,7 @@ static void execute_or_interpret(const char *path, char *const *argv)
 static int cannot_execute(const char *path, int code)
 {
     struct error error;
-    loader_explain(path, code, exec_key, &error);
+    loader_explain(path, code, in_view, exec_key, &error);
     report("%s", error.text);
     return code == ENOENT && access(path, F_OK) < 0 ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
@@ -90,7 +92,8 @@ static int search(const char *directories, char *const *argv)
     }
     if (first != NULL)
         return cannot_execute(first, first_code);
-    report("cannot execute %s: command not found", argv[0]);
+    report("cannot execute %s: command not found%s", argv[0],
+           in_view ? " in the granted paths; --rox gives one" : "");
     return EXIT_NOT_FOUND;
 }
 
@@ -106,6 +109,7 @@ int exec_command(char *const *argv)
     if (events_hand_on(tool != NULL, &error) < 0)
         return refuse(&error);
     load_key();
+    in_view = chain_has(CHAIN_NSWRAP);
     if (tool == NULL) {
         chain_setenv(KEY_VARIABLE, NULL);
         if (chain_has(CHAIN_LLWRAP))

@@ -8,7 +8,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "base/cursor.h"
 #include "base/text.h"
 
@@ -92,14 +91,14 @@ static bool execution_denied(const char *path, const uint64_t key[2])
 }
 
 /* What is wrong with one file of the three, or NULL. */
-static const char *fault_of(const char *path, const uint64_t key[2], struct head *head)
+static const char *fault_of(const char *path, bool in_view, const uint64_t key[2],
+                            struct head *head)
 {
     struct stat status;
     if (stat(path, &status) < 0) {
         if (errno != ENOENT)
             return "cannot be reached";
-        return chain_has(CHAIN_NSWRAP) ? "does not exist, or lacks a grant; --rox gives one"
-                                       : "does not exist";
+        return in_view ? "does not exist, or lacks a grant; --rox gives one" : "does not exist";
     }
     if (!S_ISREG(status.st_mode))
         return "is not a regular file";
@@ -110,7 +109,8 @@ static const char *fault_of(const char *path, const uint64_t key[2], struct head
     return NULL;
 }
 
-void loader_explain(const char *path, int code, const uint64_t key[2], struct error *error)
+void loader_explain(const char *path, int code, bool in_view, const uint64_t key[2],
+                    struct error *error)
 {
     AUTO_TEXT struct text others = {0};
     AUTO_FREE char *next = str_copy(path);
@@ -120,7 +120,7 @@ void loader_explain(const char *path, int code, const uint64_t key[2], struct er
         AUTO_FREE char *file = next;
         next = NULL;
         struct head head = {0};
-        const char *fault = fault_of(file, key, &head);
+        const char *fault = fault_of(file, in_view, key, &head);
         if (fault != NULL && role == NULL)
             error_set(error, "cannot execute %s: it %s", path, fault);
         else if (fault != NULL)

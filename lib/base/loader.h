@@ -9,7 +9,11 @@
 
 #include "base/error.h"
 
-/* `code` is execve's errno, and `key` is what exec_set_key describes. */
-void loader_explain(const char *path, int code, const uint64_t key[2], struct error *error);
+/*
+ * `code` is execve's errno. With `in_view`, under nswrap, a missing file may only lack a grant.
+ * `key` is what exec_set_key describes.
+ */
+void loader_explain(const char *path, int code, bool in_view, const uint64_t key[2],
+                    struct error *error);
 /* Whether a file starts like a script rather than a binary. Keeps errno. */
 bool loader_is_text(const char *path);

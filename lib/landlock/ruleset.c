@@ -31,6 +31,7 @@ static const struct {
                        FS_MAKE_DIR | FS_MAKE_REG | FS_MAKE_SOCK | FS_MAKE_FIFO | FS_MAKE_SYM |
                        FS_REFER},
     {ACCESS_CONNECT, FS_RESOLVE_UNIX},
+    {ACCESS_LIST, FS_READ_DIR},
 };
 
 int ruleset_create(struct ruleset *ruleset, bool leave_network, struct error *error)

@@ -119,13 +119,28 @@ static int release_command(const struct init *init, int peer, struct error *erro
     return 0;
 }
 
+/*
+ * Forks a process that the kernel will kill before init when memory runs out, since init must
+ * live to tidy up. The score is inherited, and the view's /proc is too read-only to change it.
+ */
+static pid_t fork_expendable(void)
+{
+    AUTO_CLOSE int score = open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);
+    char own[16];
+    ssize_t length = score < 0 ? -1 : read(score, own, sizeof(own));
+    if (length <= 0 || write(score, "1000", 4) < 0)
+        return -1;
+    pid_t pid = fork();
+    return pid > 0 && write(score, own, (size_t)length) < 0 ? -1 : pid;
+}
+
 int init_run(const struct init *init, struct error *error)
 {
     int ends[2];
     if (namespaces_map(init->identity, error) < 0)
         return -1;
     if (setpgid(0, 0) < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
-        (init->child->pid = fork()) < 0)
+        (init->child->pid = fork_expendable()) < 0)
         return fail_errno(error, "cannot start a process");
     const bool is_command = init->child->pid == 0;
     close(ends[is_command]);

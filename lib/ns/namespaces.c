@@ -29,7 +29,7 @@ static const struct {
      "/apparmor/cordon /etc/apparmor.d && apparmor_parser -r /etc/apparmor.d/cordon"},
 };
 
-static void advise(struct error *error)
+void namespaces_advise(struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(switches); i++) {
         AUTO_TEXT struct text value = {0};
@@ -55,7 +55,7 @@ int namespaces_map(struct identity identity, struct error *error)
         file_put(self, "setgroups", "deny", error) == 0 &&
         file_put(self, "gid_map", groups, error) == 0)
         return 0;
-    advise(error);
+    namespaces_advise(error);
     return -1;
 }
 
@@ -67,7 +67,7 @@ pid_t namespaces_fork(struct error *error)
     if (pid < 0) {
         error_set_errno(error, "cannot make namespaces");
         if (errno != EAGAIN && errno != ENOMEM)
-            advise(error);
+            namespaces_advise(error);
     }
     return pid;
 }
@@ -83,7 +83,7 @@ int namespaces_make_network(bool loopback, struct error *error)
     if (fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &request) == 0)
         return 0;
     error_set_errno(error, "cannot bring up the loopback");
-    advise(error);
+    namespaces_advise(error);
     return -1;
 }
 

@@ -24,3 +24,5 @@ MUST_CHECK int namespaces_mount_proc(const char *target, bool writable, struct e
 
 /* Tries all of that in a process that then ends. */
 MUST_CHECK int namespaces_probe(struct error *error);
+/* Adds to an error why this system may be withholding user namespaces, and how to get them. */
+void namespaces_advise(struct error *error);

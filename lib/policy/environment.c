@@ -56,10 +56,13 @@ int environment_build(struct policy *policy, bool own_only, struct strlist *vari
                       struct error *error)
 {
     AUTO_STRLIST struct strlist entries = {0};
-    AUTO_STRLIST struct strlist from_make = {0};
+    AUTO_STRLIST struct strlist implied = {0};
     if (!own_only)
-        caller_make_variables(policy, &from_make);
-    vec_each (name, &from_make) {
+        caller_make_variables(policy, &implied);
+    if (chain_has(CHAIN_PROXY_ENV))
+        strlist_add_split(&implied,
+                          "http_proxy,https_proxy,no_proxy,HTTP_PROXY,HTTPS_PROXY,NO_PROXY", ',');
+    vec_each (name, &implied) {
         const char *value = getenv(*name);
         if (value != NULL)
             strlist_adopt(&entries, str_format("%s=%s", *name, value));

@@ -1,8 +1,11 @@
 #include "policy/grants.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/chain.h"
 #include "base/path.h"
 #include "policy/caller.h"
 #include "policy/expand.h"
@@ -127,6 +130,28 @@ int grants_resolve(struct grants *grants, struct policy *policy, struct error *e
     if (grants->list.count > 0)
         qsort(grants->list.items, grants->list.count, sizeof(struct grant), by_path);
     return 0;
+}
+
+static char *view_word(const struct policy *policy)
+{
+    uint64_t hash = 0;
+    vec_each (rule, &policy->rules) {
+        if (access_of[rule->key] != 0)
+            hash += hash_bytes(rule->value, strlen(rule->value));
+    }
+    return str_format("view-%" PRIx64, hash);
+}
+
+void grants_announce(const struct policy *policy)
+{
+    AUTO_FREE char *word = view_word(policy);
+    chain_announce(word);
+}
+
+bool grants_are_announced(const struct policy *policy)
+{
+    AUTO_FREE char *word = view_word(policy);
+    return chain_has(word);
 }
 
 /* The index of the first grant that does not sort before `path`. */

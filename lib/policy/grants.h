@@ -10,6 +10,8 @@ enum {
     ACCESS_EXECUTE = 1 << 2,
     /* To a Unix socket that was made outside. */
     ACCESS_CONNECT = 1 << 3,
+    /* The names in directories, and nothing else. */
+    ACCESS_LIST = 1 << 4,
 };
 
 struct grant {
@@ -44,6 +46,10 @@ MUST_CHECK int grants_add_chain(struct grants *grants, const struct policy *poli
                                 const char *program, struct error *error);
 /* Adds the policy's [files] rules, and a workspace or scratch directory that it names. */
 MUST_CHECK int grants_resolve(struct grants *grants, struct policy *policy, struct error *error);
+
+/* Says down the chain that the view holds this policy's grants and no others. */
+void grants_announce(const struct policy *policy);
+bool grants_are_announced(const struct policy *policy);
 
 /* The decision: what the grants allow on a real path. Nothing, unless one says so. */
 unsigned grants_access(const struct grants *grants, const char *path);

@@ -91,7 +91,7 @@ bool policy_has_egress(const struct policy *policy)
             rule->key == KEY_HOST_PORT || rule->key == KEY_PUBLISH)
             return true;
     }
-    return false;
+    return policy_number(policy, KEY_AUDIT, false);
 }
 
 bool policy_has_own_network(const struct policy *policy)

@@ -27,7 +27,7 @@ background() {
 }
 
 common_teardown() {
-    ((${#BACKGROUND[@]} == 0)) || kill -KILL "${BACKGROUND[@]}" 2>/dev/null || true
+    ((${#BACKGROUND[@]} == 0)) || { kill -KILL "${BACKGROUND[@]}" && wait "${BACKGROUND[@]}"; } 2>/dev/null || true
 }
 
 # Repeats a command until it succeeds, for a minute at most.

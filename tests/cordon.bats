@@ -1,0 +1,115 @@
+#!/usr/bin/env bats
+# user: ordinary
+# shellcheck disable=SC2016 # the single quotes are for the shells inside
+
+load helpers/common
+load helpers/process
+
+@test "the chain has only the programs that the policy needs, each with its own flags" {
+    [[ $(cordon --print true) == "nswrap -p default llwrap -p default scwrap -p default -- true" ]]
+    [[ $(cordon -p base --timeout 5 --ro /etc --hide /etc/ssh --deny-syscall bpf --print ls -l) == \
+        "cgwrap -p base --timeout 5 nswrap -p base --ro /etc --hide /etc/ssh llwrap -p base --ro /etc scwrap -p base --deny bpf -- ls -l" ]]
+    printf '[limits]\npids = 9\n' >p.ini
+    [[ $(cordon -p p.ini --print true) == cgwrap* ]]
+}
+
+@test "a printed chain can be pasted, and does the same" {
+    mkdir "$OUTSIDE/it's \$(odd)"
+    echo secret >.env
+    arguments=(--ro "$OUTSIDE/it's \$(odd)" --timeout 1m -- sh -c 'cat .env; ls "$0"; printf "[%s]" "$@"'
+        "$OUTSIDE" '' $'two\nlines' $'\033[2J\377' '*' '~' 'a=b' '#')
+    line=$(cordon --print "${arguments[@]}")
+    [[ $line != *$'\033'* ]]
+    for shell in sh bash; do
+        cmp <(PATH=/usr/bin:/bin $shell -c "$(PATH=/usr/bin:/bin "$CORDON_BUILD/cordon" --print "${arguments[@]}")") \
+            <(cordon "${arguments[@]}")
+    done
+    [[ $(cordon "${arguments[@]}") == "it's \$(odd)"$'\n[][two'* ]]
+}
+
+@test "a variable's value reaches the command, and no argument list, event or printed line" {
+    run -0 cordon --env TOKEN=hunter2 --events "$OUTSIDE/events" --timeout 1m sh -c \
+        'cat /proc/1/cmdline >arguments; env | grep -c CORDON_CHAIN; printenv TOKEN'
+    [[ $output == $'0\nhunter2' ]]
+    grep -q llwrap arguments
+    run -1 grep hunter2 arguments "$OUTSIDE/events"
+    run -0 cordon --env TOKEN=hunter2 --print true
+    said "--env TOKEN"
+    never_said hunter2
+}
+
+@test "-c runs a shell line, with the rest as its arguments" {
+    [[ $(cordon -c 'echo "$0 $1" | tr a-z A-Z' one two) == "ONE TWO" ]]
+    run -125 cordon
+}
+
+@test "stdin and stdout pass byte for byte, and success prints nothing" {
+    head -c 3000000 /dev/urandom >data
+    cordon cat <data 2>errors | cmp - data
+    [[ ! -s errors ]]
+    [[ $(cordon yes | head -n 1) == y ]]
+}
+
+@test "cordon-sh takes a shell's arguments, and its policy from the environment" {
+    echo secret >.env
+    echo outside >"$OUTSIDE/file"
+    [[ $(cordon-sh -ec 'cat .env; echo "$0"' name) == name ]]
+    run -1 cordon-sh -c 'cat "$0"' "$OUTSIDE/file"
+    printf '[files]\nro = %s\n' "$OUTSIDE" >~/more.ini
+    [[ $(CORDON_POLICY=default:~/more.ini cordon-sh -c 'cat "$0"' "$OUTSIDE/file") == outside ]]
+    [[ $(CORDON_SHELL=bash cordon-sh -c 'echo "${BASH_VERSION:+bash}"') == bash ]]
+}
+
+@test "cordon-sh confines even if its environment claims that it is inside already" {
+    echo secret >.env
+    [[ $(CORDON_SH_INSIDE=default cordon-sh -c 'cat .env') == "" ]]
+    [[ $(CORDON_SH_INSIDE=default scwrap cordon-sh -c 'cat .env' 2>/dev/null) == "" ]]
+}
+
+@test "the time limit gives 124, and the events are whole JSON lines from each link" {
+    run -124 cordon --timeout 0.5 --events "$OUTSIDE/ev\"ents" sleep 100
+    jq -es 'all(.v == 1 and (.time | sub("\\.\\d+"; "") | fromdate | . - now | fabs < 600))' "$OUTSIDE/ev\"ents"
+    [[ $(tail -n 1 "$OUTSIDE/ev\"ents" | jq -r '.tool + " " + .reason') == "cgwrap time-limit" ]]
+}
+
+@test "a flag that no program of the chain would act on is refused" {
+    run -125 cordon --vcpus 2 true
+    said "--vcpus has no effect"
+}
+
+@test "--doctor has a row for each tier" {
+    run -0 cordon --doctor
+    [[ $output =~ process\ +namespaces\ +yes ]]
+    said limits
+    said Firecracker
+}
+
+@test "every program answers --help and --version, and has a page that names each option" {
+    for program in llwrap scwrap nswrap cordon; do
+        [[ $($program --version) == "$program (cordon) "[0-9]* ]]
+        for option in $($program --help | grep -oE '^ +(-., )?--[a-z-]+' | sed 's/.*--//'); do
+            grep -qE -- "(Fl -|Cm |, )$option( |$)" "$SOURCE_TREE/man/$program.1" "$SOURCE_TREE/man/cordon-policy.5" ||
+                { echo "$program --$option" && false; }
+        done
+    done
+}
+
+@test "the examples in the manual work" {
+    for page in llwrap scwrap nswrap cordon; do
+        mkdir "$WORK/$page"
+        cd "$WORK/$page"
+        make_repository
+        printf 'test:\n\t@touch tested\n' >Makefile
+        echo TOKEN=secret >.env
+        echo notes >notes.txt
+        man_examples $page.1 >"$OUTSIDE/examples"
+        [[ -s $OUTSIDE/examples ]]
+        sh -ex "$OUTSIDE/examples"
+    done
+}
+
+@test "the tour's steps for this tier run" {
+    run -0 "$SOURCE_TREE/examples/tour/run" 10-process.sh
+    said "all tests passed"
+    never_said hunter2
+}
