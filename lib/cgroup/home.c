@@ -74,7 +74,7 @@ static bool is_alone_in(const char *path)
 static bool leaves_a_run(const char *own, const char *home)
 {
     AUTO_FREE char *path = str_copy(own);
-    for (; home == NULL || path_below(home, path) == NULL;) {
+    while (home == NULL || path_below(home, path) == NULL) {
         if (node_is_name(path_base(path), ""))
             return true;
         if (!path_up(path))
@@ -140,7 +140,7 @@ int home_find(const struct location *own, struct cgroup_limits *limits, struct h
     for (bool more = !own->top; more && result == 0;) {
         result = controller_adopt_limits(path, &tightest, error);
         vec_push(&upward, tightest);
-        more = path_up(path) && access_in(path, "cgroup.type", F_OK) == 0;
+        more = path_up(path) && (access_in(path, "cgroup.type", F_OK) == 0 || errno != ENOENT);
     }
     if (result == 0)
         result = choose(own, home, error);

@@ -36,7 +36,7 @@ struct keeper {
     uint64_t started_ms;
 };
 
-static int set_rlimit(int resource, uint64_t most, const char *name, struct error *error)
+static int set_rlimit(unsigned resource, uint64_t most, const char *name, struct error *error)
 {
     if (most == CGROUP_UNLIMITED)
         return 0;
