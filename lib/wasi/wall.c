@@ -22,12 +22,14 @@ static const char running_calls[] =
     "read readv pread64 preadv write writev pwrite64 pwritev pwritev2 lseek close dup "
     "brk mmap mprotect mremap munmap madvise membarrier futex set_robust_list rseq "
     "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall exit exit_group "
-    "getpid gettid getuid getgid getrandom sched_getaffinity sched_yield "
+    "getpid gettid getuid geteuid getgid getegid getrandom sched_getaffinity sched_yield "
     "clock_getres clock_gettime clock_nanosleep nanosleep timerfd_create timerfd_settime "
     "poll ppoll epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2";
 static const char reading_calls[] =
     "open openat openat2 fchdir getdents64 readlinkat fadvise64 fstat fstatfs newfstatat statx "
-    "fsync fdatasync";
+    "fsync fdatasync "
+    /* For "..", where Wasmtime has no openat2 and walks paths itself. */
+    "faccessat faccessat2";
 /* Landlock does not judge utimensat, so it is good that most guests get none of these. */
 static const char writing_calls[] =
     "mkdirat unlinkat renameat renameat2 linkat symlinkat ftruncate utimensat";
