@@ -115,6 +115,7 @@ events() {
     done
     wat recurse '(module (func $again (export "_start") call $again))'
     one_line 134 "trap in again: call stack exhausted" recurse.wasm
+    run -134 prlimit --stack=262144 wasiwrap recurse.wasm
     wat early '(module (func $first unreachable) (start $first) (func (export "_start")))'
     one_line 134 "trap in first" early.wasm
 }
@@ -336,11 +337,17 @@ END
     needs go
     mkdir src
     echo found >src/file
-    echo 'package main; import "os"
-        func main() { text, _ := os.ReadFile(os.Args[1]); os.Stdout.Write(text) }' >main.go
+    # Package os would take much longer to compile.
+    echo 'package main; import "syscall"
+        func main() {
+            fd, _ := syscall.Open("src/file", syscall.O_RDONLY, 0)
+            text := make([]byte, 6)
+            syscall.Read(fd, text)
+            syscall.Write(1, text)
+        }' >main.go
     HOME=$REAL_HOME XDG_CACHE_HOME='' GOOS=wasip1 GOARCH=wasm go build -o go.wasm main.go ||
         skip "this Go cannot build for WASI"
-    [ "$(wasiwrap --ro src go.wasm src/file)" = found ]
+    [ "$(wasiwrap --ro src go.wasm)" = found ]
 }
 
 @test "the linter works as a command and through its WIT interface" {

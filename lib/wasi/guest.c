@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +17,8 @@
 
 enum {
     CACHE_BYTES = 1 << 30,
+    /* Wasmtime's default. */
+    GUEST_STACK_BYTES = 512 << 10,
     /* Beyond the time limit, or a short one would never let a large program reach the cache. */
     COMPILE_ALLOWANCE_MS = 60 * 1000,
 };
@@ -46,6 +49,10 @@ static void make_engine(struct guest *guest)
     wasmtime_config_native_unwind_info_set(config, false);
     wasmtime_config_wasm_component_model_async_set(config, false);
     wasmtime_config_concurrency_support_set(config, false);
+    /* The guest runs on this thread's stack, and has to trap before that ends. */
+    struct rlimit stack;
+    if (getrlimit(RLIMIT_STACK, &stack) == 0 && stack.rlim_cur < 2 * GUEST_STACK_BYTES)
+        wasmtime_config_max_wasm_stack_set(config, stack.rlim_cur / 2);
     guest->memories.limit = guest->limits.memory ? guest->limits.memory : UINT64_MAX;
     memories_configure(&guest->memories, config);
     guest->engine = wasm_engine_new_with_config(config);
