@@ -1,11 +1,13 @@
 /* nswrap: run a command in namespaces where only the granted paths exist. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/chain.h"
 #include "base/dirs.h"
 #include "base/exec.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "changes/clock.h"
@@ -142,7 +144,7 @@ static int run_inside(struct nswrap *self, struct identity identity, int line, s
     return exec_command(self->invocation.operands);
 }
 
-/* Gives 0, or the status of cordon-changes, which has then said where the changes are. */
+/* Gives the status of cordon-changes. With 0 or 125 it has put the changes somewhere safe. */
 static int write_back(const struct nswrap *self, bool apply, struct error *error)
 {
     AUTO_STRLIST struct strlist argv = {0};
@@ -156,12 +158,29 @@ static int write_back(const struct nswrap *self, bool apply, struct error *error
         strlist_adopt(&argv, str_format("--since=%" PRIu64, self->since));
     }
     struct child writer;
-    if (child_restore_signals(&self->job.child, error) < 0 || child_fork(&writer, error) < 0)
-        return refuse(error);
+    if (child_restore_signals(&self->job.child, error) < 0 || child_fork(&writer, error) < 0) {
+        report("%s", error->text);
+        return EXIT_CANNOT_EXECUTE;
+    }
     if (writer.pid == 0)
-        _exit(events_hand_on(true, error) < 0 ? refuse(error) : exec_command(argv.items));
+        _exit(exec_command(argv.items));
     child_wait(&writer, -1);
-    return writer.wait_status == 0 ? 0 : EXIT_REFUSED;
+    return exit_status_of(writer.wait_status);
+}
+
+/* Takes the copy out of the way of this run's tidying, and of later runs'. */
+static void keep_copy(struct run_directory *layers)
+{
+    AUTO_FREE char *path = layers->path;
+    AUTO_FREE char *upper = path_join(path, "upper");
+    layers->path = NULL;
+    if (access(upper, F_OK) < 0)
+        return;
+    struct error ignored;
+    tree_remove(layers->fd, "work", &ignored);
+    const char *name = path_base(path);
+    AUTO_FREE char *kept = str_format("%.*skept-%s", (int)(name - path), path, name);
+    report("the changes are kept in %s/upper", rename(path, kept) == 0 ? kept : path);
 }
 
 static int finish(struct nswrap *self, struct error *error)
@@ -170,8 +189,11 @@ static int finish(struct nswrap *self, struct error *error)
     int status = job->has_status ? exit_status_of(job->child.wait_status) : EXIT_REFUSED;
     enum outcome outcome = job->has_status ? outcome_of(job->child.wait_status) : OUTCOME_FAILURE;
     const bool apply = self->mode == MODE_APPLY && status == 0;
-    if (job->has_status && (apply || self->changes != NULL) &&
-        write_back(self, apply, error) != 0) {
+    const int written =
+        job->has_status && (apply || self->changes) ? write_back(self, apply, error) : 0;
+    if (written != 0 && written != EXIT_REFUSED)
+        keep_copy(&self->layers);
+    if (written != 0) {
         status = EXIT_REFUSED;
         outcome = OUTCOME_FAILURE;
     }

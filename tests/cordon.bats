@@ -13,6 +13,14 @@ load helpers/process
     [[ $(cordon -p p.ini --print true) == cgwrap* ]]
 }
 
+@test "hosts add egressctl, and a root image or a component picks its own tier" {
+    needs egressctl fcboot wasiwrap
+    [[ $(cordon -p base --allow a.test --print true) == "egressctl run -p base --allow a.test nswrap "* ]]
+    [[ $(cordon --rootfs r.ext4 --timeout 5 --print true) == \
+        "fcboot -p default --rootfs r.ext4 --timeout 5 -- true" ]]
+    [[ $(cordon --ro src --memory 9M --print tool.wasm) == "wasiwrap --ro src --memory 9M -- tool.wasm" ]]
+}
+
 @test "a printed chain can be pasted, and does the same" {
     mkdir "$OUTSIDE/it's \$(odd)"
     echo secret >.env

@@ -175,6 +175,16 @@ load helpers/process
     [[ $(tar -xOf "$kept" file) == inside ]]
 }
 
+@test "if the changes cannot be handed over at all, the copy is kept and named" {
+    mkdir "$OUTSIDE/bin"
+    cp "$CORDON_BUILD/nswrap" "$OUTSIDE/bin"
+    printf '#!/bin/sh\nkill -KILL $$\n' >"$OUTSIDE/bin/cordon-changes"
+    chmod +x "$OUTSIDE/bin/cordon-changes"
+    run -125 "$OUTSIDE/bin/nswrap" -p base --workspace . --mode apply sh -c 'echo inside >file'
+    cordon --mode discard true
+    [[ $(<"${output#*the changes are kept in }/file") == inside ]]
+}
+
 @test "a copy of a linked worktree cannot commit to the repository outside it" {
     make_repository "$OUTSIDE/main"
     git -C "$OUTSIDE/main" worktree add -q "$WORK/linked"

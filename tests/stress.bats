@@ -35,7 +35,7 @@ cgroups() {
 
     export -f one_run
     export ATTEMPT
-    run -0 sh -c 'seq 1000 | xargs -P 16 -I{} bash -c "one_run {} $*"' - "${limits[@]}"
+    run -0 bash -c 'seq 1000 | xargs -P 16 -I{} bash -c "one_run {} $*"' - "${limits[@]}"
     [[ $output == "" ]]
     eventually no_process_is_left
     run -1 grep "$BATS_TEST_TMPDIR" /proc/self/mountinfo

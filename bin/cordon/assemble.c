@@ -9,6 +9,7 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "launch.h"
+#include "wasi/binary.h"
 
 enum {
     PROCESS_TIER = FOR_NSWRAP | FOR_LLWRAP | FOR_SCWRAP
@@ -20,10 +21,19 @@ static const struct link {
     const char *name;
     const char *subcommand;
 } links[] = {
-    {FOR_CGWRAP, "cgwrap"}, {FOR_EGRESSCTL, "egressctl", "run"},
-    {FOR_NSWRAP, "nswrap"}, {FOR_LLWRAP, "llwrap"},
-    {FOR_SCWRAP, "scwrap"}, {FOR_FCBOOT, "fcboot"},
+    {FOR_CGWRAP, "cgwrap"},     {FOR_EGRESSCTL, "egressctl", "run"},
+    {FOR_NSWRAP, "nswrap"},     {FOR_LLWRAP, "llwrap"},
+    {FOR_SCWRAP, "scwrap"},     {FOR_FCBOOT, "fcboot"},
+    {FOR_WASIWRAP, "wasiwrap"},
 };
+
+/* A bare name is for PATH to find, so a file of that name here is not looked at. */
+static bool is_webassembly(const char *command)
+{
+    const char *ending = strrchr(command, '.');
+    return (ending != NULL && str_equal(ending, ".wasm")) ||
+           (strchr(command, '/') != NULL && binary_is_wasm(command));
+}
 
 /*
  * The process tier always has nswrap: without it "read-only" would not stop chmod, and "nothing
@@ -32,8 +42,12 @@ static const struct link {
 static unsigned programs_for(const struct launch *launch)
 {
     const struct policy *policy = &launch->invocation.policy;
-    unsigned programs = policy_last(policy, KEY_ROOTFS) ? FOR_FCBOOT : PROCESS_TIER;
-    if (policy_has_egress(policy))
+    unsigned programs = PROCESS_TIER;
+    if (policy_last(policy, KEY_ROOTFS) != NULL)
+        programs = FOR_FCBOOT;
+    else if (is_webassembly(launch->command.items[0]))
+        programs = FOR_WASIWRAP;
+    if (programs != FOR_WASIWRAP && policy_has_egress(policy))
         programs |= FOR_EGRESSCTL;
     vec_each (rule, &policy->rules) {
         unsigned takers = key_specs[rule->key].programs;
@@ -60,6 +74,8 @@ static int check(const struct launch *launch, unsigned programs, struct error *e
     if ((programs & PROCESS_TIER) == 0 &&
         launch->llwrap_options.count + launch->scwrap_options.count > 0)
         return fail(error, "--keep-fd and --no-exec are for the process tier alone");
+    if ((programs & FOR_WASIWRAP) != 0 && launch->changes != NULL)
+        return fail(error, "--changes has no effect in this tier; see cordon(1)");
     return 0;
 }
 
@@ -84,7 +100,7 @@ static void add_link(const struct launch *launch, const struct link *link, struc
         strlist_add(argv, launch->invocation.events);
     }
     if (!names_policy(&launch->invocation.policy) &&
-        (link->program & (FOR_CGWRAP | FOR_EGRESSCTL)) == 0) {
+        (link->program & (PROCESS_TIER | FOR_FCBOOT)) != 0) {
         strlist_add(argv, "-p");
         strlist_add(argv, "default");
     }

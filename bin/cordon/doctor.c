@@ -114,6 +114,7 @@ int doctor(void)
 {
     printf("%-8s %-18s %-5s %s\n", "TIER", "FEATURE", "WORKS", "DETAIL");
     bool works = examine_process_tier();
+    trial("process", "WebAssembly", "wasiwrap", ARGUMENTS("--version"), "WASI 0.2 components");
     examine_vm_tier();
     AUTO_TEXT struct text network = {0};
     bool all_network = net_describe(&network);

@@ -12,7 +12,8 @@
 
 #define KEPT_PREFIX CHAIN_PREFIX "_KEPT_"
 
-static const char links[] = "cgwrap,egressctl,nswrap,llwrap,scwrap,fcboot,fcsnap,wasiwrap";
+static const char links[] = "cgwrap,egressctl,nswrap,llwrap,scwrap,fcboot,fcsnap,wasiwrap,"
+                            "cordon-changes";
 
 void chain_setenv(const char *name, const char *value)
 {

@@ -25,7 +25,7 @@ char *str_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_
 void cleanup_free(void *variable);
 void cleanup_close(int *fd);
 #define AUTO_FREE __attribute__((cleanup(cleanup_free)))
-#define AUTO_CLOSE __attribute__((cleanup(cleanup_close)))
+#define AUTO_CLOSE __attribute__((cleanup(cleanup_close), unused))
 
 /* Moves a descriptor out of an AUTO_CLOSE variable. */
 int fd_take(int *fd);

@@ -54,6 +54,7 @@ static void reclaim_terminal(struct job *job)
 
 static void resume(struct job *job)
 {
+    job->suspending = false;
     if (job->borrower != 0)
         lend_terminal(job);
     kill(-job->child.pid, SIGCONT);
@@ -81,7 +82,8 @@ static void on_message(struct job *job, struct message message)
     } else if (message.kind == MESSAGE_KEY) {
         job->child.interrupted |= message.value == SIGINT;
         kill(0, message.value);
-    } else if (message.kind == MESSAGE_STOPPED && (job->lent || job->suspending)) {
+    } else if (job->suspending || (message.kind == MESSAGE_STOPPED && job->lent)) {
+        /* Stopped for want of the terminal is stopped too. */
         job->suspending = false;
         if (!suspend(job, SIGTSTP, job->lent))
             resume(job);

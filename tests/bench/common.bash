@@ -1,8 +1,10 @@
-# Sourced by every benchmark. Gives it $BENCH_DIR, which is removed at its end.
+# Sourced by every benchmark. Gives it $SOURCE_TREE, and $BENCH_DIR, which is removed at its end.
+# shellcheck disable=SC2034 # the benchmarks use these variables
 
 set -euo pipefail
 BENCH_DIR=$(mktemp -d "${TMPDIR:-/var/tmp}/cordon-bench.XXXXXX")
 trap 'rm -rf "$BENCH_DIR"' EXIT
+SOURCE_TREE=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 declare -A MEDIAN
 
 # Whether a peer is installed; says so by name if not.
