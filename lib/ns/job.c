@@ -11,17 +11,25 @@
 #include "base/program.h"
 #include "ns/init.h"
 
+static sigset_t only(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    return set;
+}
+
 int job_prepare(struct job *job, int *far_end, struct error *error)
 {
     *job = (struct job){.line = -1, .terminal = -1};
     if (child_prepare(&job->child, error) < 0)
         return -1;
-    sigset_t taken;
-    sigemptyset(&taken);
-    sigaddset(&taken, SIGTTIN);
+    sigset_t taken = only(SIGTTIN);
+    const sigset_t stop = only(SIGTSTP);
     sigaddset(&taken, SIGTTOU);
     if (sigprocmask(SIG_BLOCK, &taken, NULL) < 0 || sigprocmask(SIG_BLOCK, NULL, &taken) < 0 ||
-        signalfd(job->child.signals, &taken, 0) < 0)
+        sigdelset(&taken, SIGTSTP) < 0 || signalfd(job->child.signals, &taken, 0) < 0 ||
+        (job->stop_requests = signalfd(-1, &stop, SFD_CLOEXEC)) < 0)
         return fail_errno(error, "cannot take over signals");
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -38,9 +46,14 @@ static void lend_terminal(struct job *job)
         job->terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (job->borrower == 0)
         job->borrower = job->child.pid;
-    if (tcgetpgrp(job->terminal) == getpgrp())
-        job->lent = tcsetpgrp(job->terminal, job->borrower) == 0 ||
-                    tcsetpgrp(job->terminal, job->child.pid) == 0;
+    if (tcgetpgrp(job->terminal) != getpgrp())
+        return;
+    /* If the shell has just taken the terminal, SIGTTOU stops this rather than let it steal. */
+    const sigset_t steal = only(SIGTTOU);
+    sigprocmask(SIG_UNBLOCK, &steal, NULL);
+    job->lent = tcsetpgrp(job->terminal, job->borrower) == 0 ||
+                tcsetpgrp(job->terminal, job->child.pid) == 0;
+    sigprocmask(SIG_BLOCK, &steal, NULL);
 }
 
 static void reclaim_terminal(struct job *job)
@@ -54,7 +67,6 @@ static void reclaim_terminal(struct job *job)
 
 static void resume(struct job *job)
 {
-    job->suspending = false;
     if (job->borrower != 0)
         lend_terminal(job);
     kill(-job->child.pid, SIGCONT);
@@ -63,15 +75,22 @@ static void resume(struct job *job)
         message_send(job->line, (struct message){MESSAGE_SIGNAL, SIGCONT});
 }
 
-/* Stops along with the caller's group. False if the kernel would not, since no shell watches it. */
-static bool suspend(struct job *job, int number, bool whole_group)
+/* Lets a pending signal stop this process. False if the kernel would not, as no shell watches it.
+ */
+static bool stop_by(int number)
+{
+    sigset_t set = only(number);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return sigpending(&set) == 0 && sigismember(&set, SIGCONT);
+}
+
+static void suspend(struct job *job)
 {
     reclaim_terminal(job);
-    if (whole_group)
-        kill(0, number);
-    stop_self(number);
-    sigset_t pending;
-    return sigpending(&pending) == 0 && sigismember(&pending, SIGCONT);
+    kill(-job->child.pid, SIGTSTP);
+    if (!stop_by(SIGTSTP))
+        resume(job);
 }
 
 static void on_message(struct job *job, struct message message)
@@ -82,15 +101,14 @@ static void on_message(struct job *job, struct message message)
     } else if (message.kind == MESSAGE_KEY) {
         job->child.interrupted |= message.value == SIGINT;
         kill(0, message.value);
-    } else if (job->suspending || (message.kind == MESSAGE_STOPPED && job->lent)) {
-        /* Stopped for want of the terminal is stopped too. */
-        job->suspending = false;
-        if (!suspend(job, SIGTSTP, job->lent))
-            resume(job);
+    } else if (message.kind == MESSAGE_STOPPED && job->lent) {
+        reclaim_terminal(job);
+        kill(0, SIGTSTP);
     } else if (message.kind == MESSAGE_WANTS_TERMINAL) {
         lend_terminal(job);
         /* Without a terminal the signal was the command's own, and stops nothing out here. */
-        if (job->terminal < 0 || (!job->lent && suspend(job, message.value, true)))
+        if (job->terminal < 0 ||
+            (!job->lent && kill(0, message.value) == 0 && stop_by(message.value)))
             return;
         if (!job->lent)
             kill(-job->child.pid, SIGHUP);
@@ -110,9 +128,8 @@ static void on_signal(struct job *job, const struct signalfd_siginfo *info)
         reclaim_terminal(job);
         job->borrower = 0;
         kill(0, SIGCONT);
-    } else if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) {
-        job->suspending = true;
-        kill(-job->child.pid, SIGTSTP);
+    } else if (number == SIGTTIN || number == SIGTTOU) {
+        kill(getpid(), SIGTSTP);
     } else if (info->ssi_code == SI_KERNEL) {
         job->child.interrupted |= number == SIGINT;
         kill(-job->child.pid, number);
@@ -128,11 +145,14 @@ void job_run(struct job *job)
     if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
         lend_terminal(job);
 
-    struct pollfd watched[] = {{job->line, POLLIN}, {job->child.signals, POLLIN}};
+    struct pollfd watched[] = {
+        {job->line, POLLIN}, {job->child.signals, POLLIN}, {job->stop_requests, POLLIN}};
     while (!job->has_status && (poll(watched, COUNT_OF(watched), -1) >= 0 || errno == EINTR)) {
         struct message message;
         struct signalfd_siginfo info;
-        if (watched[0].revents != 0) {
+        if (watched[2].revents != 0) {
+            suspend(job);
+        } else if (watched[0].revents != 0) {
             if (read(job->line, &message, sizeof(message)) != sizeof(message))
                 break;
             on_message(job, message);

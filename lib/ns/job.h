@@ -13,11 +13,14 @@ struct job {
     /* Its pid is init's. */
     struct child child;
     int line;
+    /* Readable while SIGTSTP is pending. It is never read, so that a SIGCONT can still cancel it.
+     */
+    int stop_requests;
     int terminal;
     /* The group inside that has the terminal or wants it back, or 0. */
     pid_t borrower;
     bool lent;
-    bool suspending;
+
     /* child.wait_status is the command's. If not, the sandbox failed and has said why. */
     bool has_status;
 };
