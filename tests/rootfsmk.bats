@@ -167,6 +167,15 @@ blob_of() {
     tree_is "$EXPECTED"
 }
 
+@test "an image's layer may be empty, or stop right after its last file's data" {
+    layer 'file f data=abc' | head -c 515 >short.tar
+    : >empty.tar
+    image oci oci short.tar empty.tar
+    build oci
+    tree_is f=abc
+    refused truncated short.tar
+}
+
 @test "a truncated layer, and one with a wrong digest, are named" {
     three_layers
     gzip -k 1.tar 2.tar

@@ -7,6 +7,10 @@ enum {
     HEADER_LIMIT = 16 << 20
 };
 
+enum {
+    TAR_BLOCK = 512
+};
+
 static la_ssize_t supply(struct archive *archive, void *context, const void **bytes)
 {
     (void)archive;
@@ -16,9 +20,18 @@ static la_ssize_t supply(struct archive *archive, void *context, const void **by
     ssize_t length = reader->header_bytes > HEADER_LIMIT
                          ? fail(&reader->source_error, "an entry's headers are too large")
                          : reader->source->pull(reader->source, bytes, &reader->source_error);
-    if (length < 0)
+    if (length < 0) {
         reader->source_failed = true;
-    else if (reader->header_bytes >= 0)
+        return -1;
+    }
+    /* `umoci insert` ends its layers right after the last file's data. */
+    if (length == 0 && reader->format == READ_LAX_TAR) {
+        static const char padding[TAR_BLOCK];
+        *bytes = padding;
+        length = (TAR_BLOCK - reader->supplied % TAR_BLOCK) % TAR_BLOCK;
+    }
+    reader->supplied += length;
+    if (reader->header_bytes >= 0)
         reader->header_bytes += length;
     return length;
 }

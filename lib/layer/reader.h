@@ -15,7 +15,8 @@
 enum reader_format {
     /* A tar archive with its end marker, which shows that nothing was cut off. */
     READ_TAR,
-    /* One that may lack the marker, or be empty, because a digest vouches for it. */
+    /* One that may lack the marker and its last padding, or be empty, because a digest vouches for
+     * it. */
     READ_LAX_TAR,
     READ_AR,
     /* One entry: the stream, decompressed if libarchive knows how. */
@@ -32,6 +33,7 @@ struct reader {
     struct stream *source;
     bool source_failed;
     struct error source_error;
+    int64_t supplied;
     /* Bytes pulled since this entry's headers began, or -1 outside them. */
     int64_t header_bytes;
     int64_t data_end;
