@@ -53,7 +53,8 @@ load helpers/process
 
 @test "stdin and stdout pass byte for byte, and success prints nothing" {
     head -c 3000000 /dev/urandom >data
-    cordon cat <data 2>errors | cmp - data
+    cordon cat <data >copy 2>errors
+    cmp data copy
     [[ ! -s errors ]]
     [[ $(cordon yes | head -n 1) == y ]]
 }

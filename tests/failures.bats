@@ -43,7 +43,7 @@ fail_each_call() {
 
 @test "the probe sees every wall that is missing" {
     echo secret | tee "$OUTSIDE/secret" >.env
-    SECRET_TOKEN=x run -0 "$ATTEMPT" leaks "$OUTSIDE/secret" .env .env 9<.env
+    SECRET_TOKEN=x run -0 "$ATTEMPT" leaks "$OUTSIDE/secret" .env .env 9</dev/null
     for wall in descriptor file variable hidden protected view; do
         said $wall
     done

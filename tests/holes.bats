@@ -16,7 +16,7 @@ load helpers/process
     said private-key
     said token-value
     for confine in "${CHAINS[@]}"; do
-        run -0 $confine -p python -p node -p rust -p go -p c sh -c "$script"
+        run -0 "$confine" -p python -p node -p rust -p go -p c sh -c "$script"
         said ran
         never_said private-key
         never_said token-value
@@ -26,7 +26,7 @@ load helpers/process
 @test "/etc/shadow is out of reach" {
     [[ -r /etc/shadow ]] || skip "this user cannot read /etc/shadow unconfined either"
     for confine in "${CHAINS[@]}"; do
-        run -1 $confine cat /etc/shadow
+        run -1 "$confine" cat /etc/shadow
     done
 }
 
@@ -36,7 +36,7 @@ load helpers/process
     for file in environ maps fd/7 "root$OUTSIDE/file"; do
         head -c1 "/proc/$$/$file" >/dev/null
         for confine in "${CHAINS[@]}"; do
-            run -1 $confine head -c1 "/proc/$$/$file"
+            run -1 "$confine" head -c1 "/proc/$$/$file"
         done
     done
     run -1 launched cat /proc/1/environ
@@ -63,11 +63,11 @@ load helpers/process
 @test "one missing path, or an empty value, is a refusal" {
     printf '[files]\nro =\n' >"$OUTSIDE/blank.ini"
     for confine in "${CHAINS[@]}"; do
-        run -125 $confine --ro /usr --ro "$OUTSIDE/missing" --ro /etc touch ran
+        run -125 "$confine" --ro /usr --ro "$OUTSIDE/missing" --ro /etc touch ran
         said "$OUTSIDE/missing"
-        run -125 $confine --ro "" touch ran
-        run -125 $confine -p "" touch ran
-        run -125 $confine -p "$OUTSIDE/blank.ini" touch ran
+        run -125 "$confine" --ro "" touch ran
+        run -125 "$confine" -p "" touch ran
+        run -125 "$confine" -p "$OUTSIDE/blank.ini" touch ran
         [[ ! -e ran ]]
         $confine --ro "-$OUTSIDE/missing" touch ran
         rm ran
@@ -86,7 +86,7 @@ load helpers/process
 @test "ro below rw gets one warning that names protect" {
     touch file
     for confine in "${CHAINS[@]}"; do
-        run -0 $confine --ro file sh -c 'echo x >file'
+        run -0 "$confine" --ro file sh -c 'echo x >file'
         said "grants add up"
         said protect
         ((${#lines[@]} == 1))
@@ -123,7 +123,7 @@ load helpers/process
     for action in truncate open-truncating; do
         echo text >"$OUTSIDE/file"
         for confine in "${CHAINS[@]}"; do
-            run -1 $confine --ro "$OUTSIDE" "$ATTEMPT" $action "$OUTSIDE/file"
+            run -1 "$confine" --ro "$OUTSIDE" "$ATTEMPT" $action "$OUTSIDE/file"
         done
         [[ -s $OUTSIDE/file ]]
         "$ATTEMPT" $action "$OUTSIDE/file"
@@ -137,7 +137,7 @@ load helpers/process
         run -1 "$ATTEMPT" ioctl 0 $request </dev/null
         said ENOTTY
         for confine in "${CHAINS[@]}"; do
-            run -1 $confine "$ATTEMPT" ioctl 0 $request </dev/null
+            run -1 "$confine" "$ATTEMPT" ioctl 0 $request </dev/null
             said EPERM
         done
     done
@@ -152,7 +152,7 @@ load helpers/process
     run -1 "$ATTEMPT" call io_uring_setup 1 0
     [[ $output == EFAULT ]] || skip "io_uring is off in this kernel"
     for confine in "${CHAINS[@]}"; do
-        run -1 $confine "$ATTEMPT" call io_uring_setup 1 0
+        run -1 "$confine" "$ATTEMPT" call io_uring_setup 1 0
         said EPERM
     done
 }
@@ -160,7 +160,7 @@ load helpers/process
 @test "int 0x80 is no way round the filter" {
     "$ATTEMPT" int80 || skip "this kernel has no 32-bit entry"
     for confine in "${CHAINS[@]}"; do
-        run -1 $confine "$ATTEMPT" int80
+        run -1 "$confine" "$ATTEMPT" int80
         said ENOSYS
     done
 }
@@ -249,7 +249,7 @@ mv .git moved.git
 END
     script='while read -r try; do sh -c "$try" 2>/dev/null && echo "$try"; done; echo over'
     [[ $(cordon -p default -p ./policy.ini sh -c "$script" <"$OUTSIDE/tries") == over ]]
-    sh -c "$script" <"$OUTSIDE/tries" | diff - <(cat "$OUTSIDE/tries" - <<<over)
+    [[ $(sh -c "$script" <"$OUTSIDE/tries") == "$(<"$OUTSIDE/tries")"$'\nover' ]]
 }
 
 @test "a protected path that the command creates is set aside and reported" {
@@ -361,9 +361,9 @@ END
     echo "gitdir: $OUTSIDE" >.git
     printf '[files]\nro = /\n' | tee cordon.ini .cordon.ini >default.ini
     for confine in "${CHAINS[@]}"; do
-        run -125 $confine --rw cache cat cache/file
+        run -125 "$confine" --rw cache cat cache/file
         said "is a link out of"
-        run -1 $confine cat "$OUTSIDE/file"
+        run -1 "$confine" cat "$OUTSIDE/file"
         [[ $($confine --ro "$OUTSIDE" cat cache/file) == secret ]]
     done
 }

@@ -165,7 +165,7 @@ rights() {
     printf '[policy]\ninclude = ${POLICIES}/calls.ini\n[files]\nrox = %s\n' "$ATTEMPT" >"$OUTSIDE/p.ini"
     "$ATTEMPT" call getppid
     for order in "llwrap scwrap" "scwrap llwrap"; do
-        run -1 ${order% *} -p "$OUTSIDE/p.ini" ${order#* } -p "$OUTSIDE/p.ini" "$ATTEMPT" call getppid
+        run -1 "${order% *}" -p "$OUTSIDE/p.ini" "${order#* }" -p "$OUTSIDE/p.ini" "$ATTEMPT" call getppid
         said EPERM
     done
 }
@@ -188,7 +188,7 @@ rights() {
 @test "the home directory is not taken for a workspace unless it is named" {
     cd ~
     for confine in "${CHAINS[@]}"; do
-        run -125 $confine cat .gitconfig
+        run -125 "$confine" cat .gitconfig
         said "holds your home"
     done
     wrapped --workspace . cat .gitconfig

@@ -123,7 +123,7 @@ refused() {
     script='env; grep -r "" "$TMPDIR/.."; cat ~/.npmrc ~/.cargo/config.toml; git config user.email
         cat "$(sed -n "s/^cafile = //p" "$NPM_CONFIG_USERCONFIG")"'
     for confine in "${CHAINS[@]}"; do
-        run -0 $confine -p python -p node -p rust -p go sh -c "$script"
+        run -0 "$confine" -p python -p node -p rust -p go sh -c "$script"
         for kept in npm.test pypi.test crates.test go.test extra.test; do
             said "https://$kept"
         done

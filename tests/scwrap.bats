@@ -71,6 +71,7 @@ load helpers/process
         scwrap "$ATTEMPT" $action /bin/true
         for chain in "scwrap --no-exec" "scwrap --no-exec llwrap -p base ${GRANT_ATTEMPT[*]}" \
             "cordon --no-exec ${GRANT_ATTEMPT[*]}"; do
+            # shellcheck disable=SC2086 # several words
             run -1 $chain "$ATTEMPT" $action /bin/true
             said EPERM
         done

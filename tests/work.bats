@@ -32,7 +32,7 @@ load helpers/process
     for confine in "${CHAINS[@]}"; do
         for flag in --ro --rox --rw --rwx; do
             background sh -c 'echo piped >"$1"' - "$OUTSIDE/fifo"
-            run -0 $confine $flag "$OUTSIDE/file" $flag /dev/null $flag "$OUTSIDE/fifo" \
+            run -0 "$confine" $flag "$OUTSIDE/file" $flag /dev/null $flag "$OUTSIDE/fifo" \
                 cat "$OUTSIDE/file" /dev/null "$OUTSIDE/fifo"
             [[ $output == $'text\npiped' ]]
         done
@@ -181,7 +181,7 @@ END
     for confine in "${CHAINS[@]}"; do
         for place in "$WORK/clone" "$OUTSIDE/linked" "$WORK/clone/library"; do
             cd "$place"
-            run -0 $confine sh -c 'echo x >>file && git add file && git commit -qm "$0"' "$confine"
+            run -0 "$confine" sh -c 'echo x >>file && git add file && git commit -qm "$0"' "$confine"
             [[ $output == "" && $(git log -1 --format='%s %an %ae') == "$confine Test test@cordon.test" ]]
         done
     done
@@ -222,11 +222,12 @@ END
     ./program
     ./script
     for confine in "${CHAINS[@]}"; do
-        run -126 $confine ./script
+        run -126 "$confine" ./script
         said "its interpreter $OUTSIDE/interpreter"
         said "grant"
     done
     for chain in "llwrap --rox ." "llwrap --rox . scwrap" "nswrap --rox ."; do
+        # shellcheck disable=SC2086 # several words
         run -126 $chain ./program
         said "its loader /lib"
     done
