@@ -70,10 +70,8 @@ static __always_inline int is_own(const struct wide_address *address)
            (wide_equal(address, &WIDE(link.own4)) || wide_equal(address, &WIDE(link.own6)));
 }
 
-__noinline int is_guest(__u64 high, __u64 low)
+static __always_inline int is_source(struct wide_address address)
 {
-    struct wide_address address = {high, low};
-
     if (is_own(&address))
         return 0;
     for (__u32 i = 0; i < LINK_SOURCES && i < link.source_count; i++)
@@ -81,6 +79,12 @@ __noinline int is_guest(__u64 high, __u64 low)
             wide_at_most(&address, &WIDE(link.sources[i].last)))
             return 1;
     return 0;
+}
+
+/* Off the busy path, a call costs less than another copy for the verifier to check. */
+__noinline int is_guest(__u64 high, __u64 low)
+{
+    return is_source((struct wide_address){high, low});
 }
 
 static __always_inline int is_link_local(const struct wide_address *address)
@@ -91,11 +95,6 @@ static __always_inline int is_link_local(const struct wide_address *address)
 static __always_inline int is_link_multicast(const struct wide_address *address)
 {
     return address->high == 0xff02ULL << 48;
-}
-
-static __always_inline int is_mapped(const struct wide_address *address)
-{
-    return address->high == 0 && address->low >> 32 == 0xffff;
 }
 
 /* `length` is what the IP header says of its payload, since a frame may have padding after it. */
@@ -175,7 +174,7 @@ static __always_inline __u32 read_ipv6(struct packet *packet, const struct ipv6h
         return REASON_MALFORMED;
     packet->key.source = wide_from_ipv6(ip->saddr.in6_u.u6_addr32);
     packet->key.destination = wide_from_ipv6(ip->daddr.in6_u.u6_addr32);
-    if (is_mapped(&packet->key.source) || is_mapped(&packet->key.destination))
+    if (wide_is_mapped(&packet->key.source) || wide_is_mapped(&packet->key.destination))
         return REASON_MALFORMED;
     switch (ip->nexthdr) {
     case IPPROTO_FRAGMENT:
@@ -199,7 +198,7 @@ static __always_inline __u32 read_ipv6(struct packet *packet, const struct ipv6h
     return reason;
 }
 
-static __always_inline __u32 read_frame(struct packet *packet, struct __sk_buff *skb)
+static __always_inline __u32 read_frame(struct packet *packet, struct __sk_buff *skb, int ipv6)
 {
     __u32 wanted = skb->len < LONGEST_HEADERS ? skb->len : LONGEST_HEADERS;
 
@@ -220,7 +219,7 @@ static __always_inline __u32 read_frame(struct packet *packet, struct __sk_buff 
     case ETH_P_IP:
         return read_ipv4(packet, (const void *)(frame + 1), end);
     case ETH_P_IPV6:
-        if (link.gateway)
+        if (!ipv6)
             return frame->h_dest[0] & 1 ? REASON_CHATTER : REASON_ETHERTYPE;
         return read_ipv6(packet, (const void *)(frame + 1), end);
     case ETH_P_ARP:
@@ -252,9 +251,11 @@ __noinline __u32 rule_by_name(const struct packet *packet)
     if (!packet)
         return TABLE_NONE;
 
+    /* Linux 6.1 takes no key from an argument's memory. */
+    const struct flow_key key = packet->key;
     __u64 now = bpf_ktime_get_boot_ns();
-    struct flow *flow = bpf_map_lookup_elem(&flows, &packet->key);
-    int udp = packet->key.service & SERVICE_UDP;
+    struct flow *flow = bpf_map_lookup_elem(&flows, &key);
+    int udp = key.service & SERVICE_UDP;
 
     if (flow && now < flow->until && !(packet->tcp_flags & TCP_SYN)) {
         flow->closing |= packet->tcp_flags & (TCP_FIN | TCP_RST);
@@ -262,34 +263,31 @@ __noinline __u32 rule_by_name(const struct packet *packet)
         return flow->rule;
     }
 
-    struct flow opened = {now + SHORT_IDLE, admitting_rule(&packet->key, now), 0};
+    struct flow opened = {now + SHORT_IDLE, admitting_rule(&key, now), 0};
     if (opened.rule != TABLE_NONE)
-        bpf_map_update_elem(&flows, &packet->key, &opened, BPF_ANY);
+        bpf_map_update_elem(&flows, &key, &opened, BPF_ANY);
     return opened.rule;
 }
 
-__noinline __u32 decide(const struct packet *packet)
+static __always_inline __u32 decide(const struct packet *packet, int gateway)
 {
-    if (!packet)
-        return REASON_MALFORMED;
-
     const struct flow_key *key = &packet->key;
     const struct wide_address *to = &key->destination;
+    const int for_gateway = gateway && !(key->service & SERVICE_UDP);
 
-    if (!is_guest(key->source.high, key->source.low))
+    if (!is_source(key->source))
         return REASON_SPOOFED;
     if (link.resolver && (key->service & 0xffff) == 53 && is_own(to))
         return REASON_GATE;
-    if (link.gateway && !(key->service & SERVICE_UDP) && to->high == 0 &&
-        to->low - (WIDE_MAPPED | SYNTHETIC_BASE) < SYNTHETIC_SIZE)
+    if (for_gateway && to->low - (WIDE_MAPPED | SYNTHETIC_BASE) < SYNTHETIC_SIZE)
         return REASON_GATE;
 
-    struct wide_address meant = wide_meaning(*to);
+    struct wide_address meant = gateway ? *to : wide_meaning(*to);
     __u32 outcome = judge(meant.high, meant.low, key->service);
 
-    if (link.audit && !(key->service & SERVICE_UDP) && outcome != REASON_FORBIDDEN)
+    if (for_gateway && link.audit && outcome != REASON_FORBIDDEN)
         return REASON_GATE;
-    if (link.names && outcome < REASON_COUNT && outcome != REASON_FORBIDDEN) {
+    if (!gateway && link.names && outcome < REASON_COUNT && outcome != REASON_FORBIDDEN) {
         __u32 rule = rule_by_name(packet);
 
         if (rule != TABLE_NONE)
@@ -298,35 +296,52 @@ __noinline __u32 decide(const struct packet *packet)
     return outcome;
 }
 
-/* Counts the packet, and reports it if it is dropped. */
-__noinline int conclude(const struct packet *packet, __u32 outcome, __u32 bytes)
+__noinline int drop(const struct packet *packet, __u32 reason, __u32 bytes)
+{
+    if (packet && reason != REASON_CHATTER)
+        send_report(&(struct report){.destination = packet->key.destination,
+                                     .service = packet->key.service,
+                                     .reason = reason,
+                                     .bytes = bytes});
+    return TC_ACT_SHOT;
+}
+
+static __always_inline int conclude(const struct packet *packet, __u32 outcome, __u32 bytes)
 {
     __u32 index = outcome;
     struct table_counter *counter = bpf_map_lookup_elem(&counters, &index);
 
-    if (!counter || !packet)
+    if (!counter)
         return TC_ACT_SHOT;
     counter->packets++;
     counter->bytes += bytes;
     /* Passing is no final word: the user's own filters on the device still run. */
     if (outcome >= REASON_COUNT || outcome == REASON_GATE || outcome == REASON_NEIGHBOUR)
         return TC_ACT_UNSPEC;
-    if (outcome != REASON_CHATTER)
-        send_report(&(struct report){.destination = packet->key.destination,
-                                     .service = packet->key.service,
-                                     .reason = outcome,
-                                     .bytes = bytes});
-    return TC_ACT_SHOT;
+    return drop(packet, outcome, bytes);
 }
 
 SEC("tc")
 int egressctl(struct __sk_buff *skb)
 {
     struct packet packet = {0};
-    __u32 outcome = read_frame(&packet, skb);
+    __u32 outcome = read_frame(&packet, skb, 1);
 
     if (outcome == UNDECIDED)
-        outcome = decide(&packet);
+        outcome = decide(&packet, 0);
+    return conclude(&packet, outcome, skb->len);
+}
+
+/* For the TAP of `run`, where a VM waits for the verifier: without IPv6 and names it is half the
+ * size. */
+SEC("tc")
+int egressctl_gate(struct __sk_buff *skb)
+{
+    struct packet packet = {0};
+    __u32 outcome = read_frame(&packet, skb, 0);
+
+    if (outcome == UNDECIDED)
+        outcome = decide(&packet, 1);
     return conclude(&packet, outcome, skb->len);
 }
 

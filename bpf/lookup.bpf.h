@@ -21,6 +21,7 @@
     } name SEC(".maps")
 
 TABLE(segments, struct table_segment);
+TABLE(buckets, __u32);
 TABLE(prefixes, struct table_prefix);
 TABLE(spans, struct table_span);
 
@@ -31,6 +32,7 @@ struct {
 
 /* The verifier knows these values, and so checks no more of a loop than the table can need. */
 const volatile __u32 segment_step; /* the first step of a search: a power of two, or 0 */
+const volatile __u32 bucket_step;
 const volatile __u32 span_step;
 const volatile __u32 nesting;
 
@@ -47,6 +49,11 @@ static __always_inline int wide_at_most(const struct wide_address *a, const stru
 static __always_inline int wide_equal(const struct wide_address *a, const struct wide_address *b)
 {
     return a->high == b->high && a->low == b->low;
+}
+
+static __always_inline int wide_is_mapped(const struct wide_address *address)
+{
+    return address->high == 0 && address->low >> 32 == 0xffff;
 }
 
 static __always_inline struct wide_address wide_from_ipv4(__be32 address)
@@ -68,14 +75,22 @@ static __always_inline struct wide_address wide_meaning(struct wide_address addr
     return address;
 }
 
-/* The two searches are global functions, which the verifier checks once, not once for each path
- * that calls them. */
-__noinline __u32 find_segment(__u64 high, __u64 low)
+static __always_inline __u32 find_segment(__u64 high, __u64 low)
 {
     struct wide_address address = {high, low};
     __u32 found = first_segment;
+    __u32 step = segment_step;
 
-    for (__u32 step = segment_step; step; step >>= 1) {
+    if (bucket_step && wide_is_mapped(&address)) {
+        __u32 bucket = (__u32)low >> 16;
+        const __u32 *start = bpf_map_lookup_elem(&buckets, &bucket);
+
+        if (start) {
+            found = *start;
+            step = bucket_step;
+        }
+    }
+    for (; step; step >>= 1) {
         __u32 probe = found + step;
         const struct table_segment *segment = bpf_map_lookup_elem(&segments, &probe);
 
@@ -85,6 +100,7 @@ __noinline __u32 find_segment(__u64 high, __u64 low)
     return found;
 }
 
+/* The verifier checks a global function once, and not once for each path that calls it. */
 __noinline __u32 find_rule(__u32 first, __u32 count, __u32 service)
 {
     __u32 found = first;
@@ -105,7 +121,7 @@ __noinline __u32 find_rule(__u32 first, __u32 count, __u32 service)
 }
 
 /* Returns a reason to deny, or REASON_COUNT plus the rule that allows: an index of the counters. */
-__noinline __u32 judge(__u64 high, __u64 low, __u32 service)
+static __always_inline __u32 judge(__u64 high, __u64 low, __u32 service)
 {
     __u32 index = find_segment(high, low);
     const struct table_segment *segment = bpf_map_lookup_elem(&segments, &index);

@@ -3,7 +3,8 @@
  * The address rules are compiled into three sorted arrays, so that a verdict is two binary
  * searches. `segments` cuts the address space wherever a prefix starts or ends, and leads to the
  * longest prefix there. Each of `prefixes` has a run of `spans` (its ports), and a link to the
- * prefix around it, since grants add up. */
+ * prefix around it, since grants add up. A large table also has `buckets`: for each IPv4 /16, the
+ * segment where the search may start. */
 #pragma once
 
 #include <linux/types.h>
@@ -33,6 +34,7 @@ struct wide_address {
 #define SYNTHETIC_BASE 0xc6120000U
 #define SYNTHETIC_SIZE 0x20000U
 
+#define TABLE_BUCKETS 0x10000U
 #define TABLE_NONE 0xffffffffU
 #define TABLE_DEPTH 129 /* prefixes within prefixes */
 

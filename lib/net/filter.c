@@ -23,6 +23,10 @@ static int load_skeleton(struct filter_bpf *skeleton, const struct net_table *ta
     PROGRAM_FIT(skeleton, table);
     skeleton->rodata->link = *link;
     if (bpf_map__set_max_entries(skeleton->maps.counters, REASON_COUNT + (uint32_t)rules) < 0 ||
+        bpf_program__set_autoload(skeleton->progs.egressctl, !link->gateway) < 0 ||
+        bpf_program__set_autoload(skeleton->progs.egressctl_gate, link->gateway) < 0 ||
+        bpf_map__set_autocreate(skeleton->maps.admitted, !link->gateway) < 0 ||
+        bpf_map__set_autocreate(skeleton->maps.flows, !link->gateway) < 0 ||
         bpf_map__set_max_entries(skeleton->maps.admitted, link->names ? MOST_ADMITTED : 1) < 0 ||
         bpf_map__set_max_entries(skeleton->maps.flows, link->names ? MOST_FLOWS : 1) < 0)
         return fail_errno(error, "cannot size the TC program");
@@ -40,11 +44,14 @@ int tc_filter_load(struct tc_filter *filter, const struct net_rules *rules,
     struct net_table table;
     net_table_build(&table, rules, own);
     int result = load_skeleton(skeleton, &table, rules->count, link, error);
-    if (result == 0 && ((filter->program = keep(bpf_program__fd(skeleton->progs.egressctl))) < 0 ||
-                        (filter->counters = keep(bpf_map__fd(skeleton->maps.counters))) < 0 ||
-                        (filter->reports = keep(bpf_map__fd(skeleton->maps.reports))) < 0 ||
-                        (filter->admitted = keep(bpf_map__fd(skeleton->maps.admitted))) < 0 ||
-                        (filter->flows = keep(bpf_map__fd(skeleton->maps.flows))) < 0))
+    const struct bpf_program *program =
+        link->gateway ? skeleton->progs.egressctl_gate : skeleton->progs.egressctl;
+    if (result == 0 &&
+        ((filter->program = keep(bpf_program__fd(program))) < 0 ||
+         (filter->counters = keep(bpf_map__fd(skeleton->maps.counters))) < 0 ||
+         (filter->reports = keep(bpf_map__fd(skeleton->maps.reports))) < 0 ||
+         (link->names && ((filter->admitted = keep(bpf_map__fd(skeleton->maps.admitted))) < 0 ||
+                          (filter->flows = keep(bpf_map__fd(skeleton->maps.flows))) < 0))))
         result = fail_errno(error, "cannot keep the TC program");
     net_table_free(&table);
     filter_bpf__destroy(skeleton);

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <linux/capability.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -36,9 +38,28 @@ uint32_t search_step(size_t count)
     return step / 2;
 }
 
+/* Why the verifier last refused a program: the line of its log before the statistics. */
+static _Thread_local char objection[256];
+
+__attribute__((format(printf, 2, 0))) static int
+note_objection(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    char *log;
+    if (level != LIBBPF_WARN || vasprintf(&log, format, arguments) < 0)
+        return 0;
+    char *end = strstr(log, "\nprocessed ");
+    if (end != NULL) {
+        *end = '\0';
+        snprintf(objection, sizeof(objection), "%s",
+                 strrchr(log, '\n') ? strrchr(log, '\n') + 1 : log);
+    }
+    free(log);
+    return 0;
+}
+
 void programs_prepare(void)
 {
-    libbpf_set_print(NULL);
+    libbpf_set_print(note_objection);
 }
 
 int array_fill(int map, const void *values, size_t count)
@@ -59,6 +80,8 @@ int program_load(struct bpf_object *object, const struct net_table *table, const
     } arrays[] = {
         {bpf_object__find_map_by_name(object, "segments"), table->segments.items,
          table->segments.count},
+        {bpf_object__find_map_by_name(object, "buckets"), table->buckets.items,
+         table->buckets.count},
         {bpf_object__find_map_by_name(object, "prefixes"), table->prefixes.items,
          table->prefixes.count},
         {bpf_object__find_map_by_name(object, "spans"), table->spans.items, table->spans.count},
@@ -70,7 +93,9 @@ int program_load(struct bpf_object *object, const struct net_table *table, const
     }
     if (bpf_object__load(object) < 0) {
         error_set_errno(error, "cannot load %s", what);
-        if (!programs_may_load())
+        if (*objection != '\0')
+            error_advise(error, "the verifier says: %s", objection);
+        else if (!programs_may_load())
             error_advise(error, "it takes root, or CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN");
         return -1;
     }

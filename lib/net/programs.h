@@ -14,6 +14,7 @@ bool programs_may_load(void);
 #define PROGRAM_FIT(skeleton, table)                                             \
     do {                                                                         \
         (skeleton)->rodata->segment_step = search_step((table)->segments.count); \
+        (skeleton)->rodata->bucket_step = search_step((table)->fullest);         \
         (skeleton)->rodata->span_step = search_step((table)->widest);            \
         (skeleton)->rodata->nesting = (table)->nesting;                          \
     } while (0)

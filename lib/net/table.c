@@ -2,6 +2,11 @@
 
 #include <stdlib.h>
 
+/* Up to here, buckets would cost more to load than they save. */
+enum {
+    FEW_SEGMENTS = 128
+};
+
 /* A rule's prefix, and its place in the policy. */
 struct entry {
     struct ip_prefix prefix;
@@ -167,6 +172,23 @@ static void add_segment(struct builder *builder, ip_address first, bool own)
              (struct table_segment){ip_to_wide(first), innermost(builder, first), classes[class]});
 }
 
+static void add_buckets(struct net_table *table)
+{
+    const struct table_segment *segments = table->segments.items;
+    uint32_t at = 0;
+    for (uint32_t bucket = 0; bucket < TABLE_BUCKETS; bucket++) {
+        /* IPv6 segments follow the last IPv4 one, so both loops end. */
+        while (ip_from_wide(segments[at + 1].first) <= IP4(bucket << 16))
+            at++;
+        vec_push(&table->buckets, at);
+        uint32_t count = 1;
+        while (ip_from_wide(segments[at + count].first) <= IP4(bucket << 16 | 0xffff))
+            count++;
+        if (count > table->fullest)
+            table->fullest = count;
+    }
+}
+
 void net_table_build(struct net_table *table, const struct net_rules *rules,
                      const struct ip_list *own)
 {
@@ -195,6 +217,8 @@ void net_table_build(struct net_table *table, const struct net_rules *rules,
 
     vec_each (point, &cuts)
         add_segment(&builder, *point, find_cut(&sorted_own, *point) != NULL);
+    if (table->segments.count > FEW_SEGMENTS)
+        add_buckets(table);
     free(builder.entries.items);
     free(sorted_own.items);
     free(cuts.items);
@@ -203,6 +227,7 @@ void net_table_build(struct net_table *table, const struct net_rules *rules,
 void net_table_free(struct net_table *table)
 {
     free(table->segments.items);
+    free(table->buckets.items);
     free(table->prefixes.items);
     free(table->spans.items);
     *table = (struct net_table){0};

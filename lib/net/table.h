@@ -11,9 +11,11 @@ struct ip_list {
 
 struct net_table {
     VEC(struct table_segment) segments;
+    VEC(uint32_t) buckets;
     VEC(struct table_prefix) prefixes;
     VEC(struct table_span) spans;
-    /* The most spans of one prefix, and the most prefixes around one address. */
+    /* The most segments in a bucket, spans of a prefix, and prefixes around an address. */
+    uint32_t fullest;
     uint32_t widest;
     uint32_t nesting;
 };
