@@ -108,5 +108,7 @@ int gateway_main(struct run *run, int keeper)
             return EXIT_REFUSED;
     }
     gateway_finish(gateway);
+    /* The keeper need not wait while this process is taken down. */
+    close(keeper);
     return 0;
 }

@@ -16,6 +16,7 @@
 #include "net/gateway.h"
 #include "net/hook.h"
 #include "net/namespace.h"
+#include "ns/namespaces.h"
 #include "run.h"
 
 enum {
@@ -71,9 +72,10 @@ static int make_listeners(const struct keeper *keeper, struct error *error)
 static int make_network(const struct keeper *keeper, struct error *error)
 {
     const struct run *run = keeper->run;
-    if (namespace_enter(error) < 0)
-        return fail_advise(error, "it needs unprivileged user namespaces; `cordon --doctor` says "
-                                  "how to allow them");
+    if (namespace_enter(error) < 0) {
+        namespaces_advise(error);
+        return -1;
+    }
     int tap = run->tap ? namespace_make_tap(error) : 0;
     if (tap < 0 || namespace_route(tap, error) < 0 || make_listeners(keeper, error) < 0)
         return -1;
@@ -86,8 +88,9 @@ static int make_network(const struct keeper *keeper, struct error *error)
 }
 
 /*
- * To map root into a user namespace of their own, the toolchain's programs need CAP_SETFCAP, and
- * no other. They give it up before their command runs.
+ * Started by root, the toolchain's programs need two capabilities, which they give up before their
+ * command runs: CAP_SETFCAP to map root into a user namespace of their own, and CAP_DAC_OVERRIDE to
+ * make a VMM's cgroup in a hierarchy whose top has mode 0555. Neither reaches the network.
  */
 static int give_up_privilege(const char *command, struct error *error)
 {
@@ -95,7 +98,8 @@ static int give_up_privilege(const char *command, struct error *error)
     if (tool == NULL || !str_list_has("nswrap,fcboot,fcsnap", ',', path_base(tool)))
         return privilege_drop(error);
     for (long bit = 0; prctl(PR_CAPBSET_READ, bit, 0L, 0L, 0L) >= 0; bit++) {
-        if (bit != CAP_SETFCAP && prctl(PR_CAPBSET_DROP, bit, 0L, 0L, 0L) < 0)
+        if (bit != CAP_SETFCAP && bit != CAP_DAC_OVERRIDE &&
+            prctl(PR_CAPBSET_DROP, bit, 0L, 0L, 0L) < 0)
             return fail_errno(error, "cannot empty the capability bounding set");
     }
     return privilege_forbid_gain(error);
@@ -114,7 +118,7 @@ static int become_command(const struct run *run)
     const bool proxy_env = policy_number(&invocation->policy, KEY_PROXY_ENV, false);
     proxy_set_variables(proxy_env);
     if (proxy_env)
-        chain_announce("proxy-env");
+        chain_announce(CHAIN_PROXY_ENV);
     return exec_command(invocation->operands);
 }
 

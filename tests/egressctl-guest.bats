@@ -1,0 +1,67 @@
+#!/usr/bin/env bats
+# lab: 6.12
+# before-lab: vm/files
+# A real guest behind the gate: Firecracker in the lab, and QEMU outside it.
+# shellcheck disable=SC2016 # the guest's shell expands these
+
+load helpers/common
+load helpers/net
+
+setup_file() {
+    needs fcboot
+    [[ -w /dev/net/tun ]] || skip "this user may not open /dev/net/tun"
+    if [[ -n ${CORDON_LAB:-} ]]; then needs firecracker; else needs qemu-system-x86_64; fi
+    export FILES
+    FILES=$("$BATS_TEST_DIRNAME/vm/files") || skip "there is no guest to boot"
+    net_setup_file
+}
+teardown_file() { bed_stop; }
+setup() {
+    net_setup
+    cp "$BED/ca.pem" "$NET_TESTS/client.py" .
+    local vmm=qemu
+    [[ -z ${CORDON_LAB:-} ]] || vmm=firecracker
+    GUEST=(--vmm "$vmm" --rootfs "$FILES/root.ext4" --kernel "$FILES/6.12" --ram 256M --workspace .)
+}
+teardown() { common_teardown; }
+
+@test "a guest fetches from the allowed host, and as root with raw frames gets nothing else out" {
+    needs_ebpf
+    mkdir "$BED/www/a.test"
+    head -c 1M /dev/urandom | tee expected >"$BED/www/a.test/file"
+    run -0 gated --allow a.test -- fcboot "${GUEST[@]}" -- sh -ec '
+        curl -sS --cacert ca.pem https://a.test/file | cmp - expected
+        curl -s https://b.test/ || echo "name $?"
+        curl -s --connect-timeout 2 http://203.0.113.10/ || echo "address $?"
+        python3 client.py frames eth0 198.18.0.2 02:00:c6:12:00:01'
+    [[ $output == $'name 6\naddress 28' ]]
+    [[ $(grep -vc 'a\.test' "$BED/log") == 0 ]]
+    event '{event: "connect", name: "a.test", verdict: "allow"}'
+    event '{event: "probe", armed: true}'
+    run -0 jq -rs 'map(select(.event == "packet" or .event == "watch").reason) | unique | join(" ")' "$EVENTS"
+    [[ $output == "ethertype fragment ip-options not-listed spoofed-source vlan" ]]
+}
+
+@test "under cordon a guest has its host-port and its published port, and commits no violation" {
+    [[ -z ${CORDON_LAB:-} ]] || skip "nothing here depends on the VMM, and QEMU has run it"
+    echo outside >"$OUTSIDE/index.html"
+    background "${ON_HOST[@]}" "$PYTHON" -m http.server --directory "$OUTSIDE" --bind 127.0.0.1 8002 2>/dev/null >&2
+    eventually on_host curl -sf http://localhost:8002/
+    background "${ON_HOST[@]}" cordon --host-port 8002 --publish 8003 --on-network-violation kill "${GUEST[@]}" -- \
+        sh -ec 'curl -sS -o index.html http://host.cordon.internal:8002/
+            exec python3 -c "import socketserver as s, http.server as h
+s.TCPServer((str(), 8003), h.SimpleHTTPRequestHandler).serve_forever()"'
+    eventually on_host curl -sf --max-time 10 -o got http://127.0.0.1:8003/
+    [[ $(<got) == outside ]]
+}
+
+@test "without the privilege for eBPF the namespace alone holds a guest" {
+    [[ -z ${CORDON_LAB:-} ]] || skip "nothing here depends on the VMM, and QEMU has run it"
+    run -0 on_host unshare --map-current-user egressctl run --events "$EVENTS" --allow a.test -- \
+        fcboot "${GUEST[@]}" -- sh -ec '
+        python3 client.py frames eth0 198.18.0.2 02:00:c6:12:00:01
+        curl -sS --cacert ca.pem https://a.test/ http://203.0.113.10/'
+    [[ ${lines[0]} == "this is a.test" && ${lines[1]} == "egressctl denied 203.0.113.10:80"* ]]
+    [[ $(grep -vc 'a\.test' "$BED/log") == 0 ]]
+    run ! event '{event: "packet"}'
+}
