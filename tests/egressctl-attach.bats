@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # attach, status and watch, which need root.
-# shellcheck disable=SC2016 # the inner shells expand these
+# shellcheck disable=SC2016,SC2153 # the inner shells expand these, and the helper sets CLIENT
 
 load helpers/common
 load helpers/net
@@ -167,7 +167,7 @@ resolver() {
 watched() {
     background "${ON_HOST[@]}" bash -c '(
         until [ -e go ]; do sleep 0.05; done
-        (setsid bash -c "for port in 22 2222; do head -n 1 </dev/tcp/203.0.113.10/\$port >>got; done; touch end" &)
+        (setsid bash -c "for port in 22 2222; do head -n 1 </dev/tcp/203.0.113.10/\$port >>got || sleep 30; done; touch end" &)
     ) & until [ -e end ]; do sleep 0.05; done'
     TREE=$!
     background "${ON_HOST[@]}" egressctl watch --events "$EVENTS" --allow 203.0.113.10:22 "$@" "$TREE"

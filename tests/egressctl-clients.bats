@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Real clients against stand-in registries, with the profiles that egressctl makes for them.
-# shellcheck disable=SC2016 # the inner shells expand these
+# shellcheck disable=SC2016,SC2154 # the inner shells expand these, and bats sets stderr
 
 load helpers/common
 load helpers/net
@@ -22,7 +22,7 @@ teardown() { common_teardown; }
 
 # The saved profile has exactly these rules.
 profile_is() {
-    diff <(grep = "$HOME/.config/cordon/$1.ini" | sort) <(printf '%s\n' "${@:2}" | sort)
+    diff <(grep '=' "$HOME/.config/cordon/$1.ini" | sort) <(printf '%s\n' "${@:2}" | sort)
 }
 
 @test "pip installs through -p pypi, whose first use makes the profile" {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # user: ordinary
-# shellcheck disable=SC2016 # the inner shells expand these
+# shellcheck disable=SC2016,SC2153 # the inner shells expand these, and the helper sets CLIENT
 
 load helpers/common
 load helpers/net

@@ -14,6 +14,18 @@ done
 BPFTOOL=$cordon_tool
 AC_MSG_RESULT([${BPFTOOL:-no}])
 
+# egressctl needs the shared C library for getaddrinfo. Each other one adds to its start-up time.
+EGRESSCTL_LIBS="$INIH_LIBS $NET_LIBS $SECCOMP_LIBS"
+AS_IF([test "$have_net" = yes && test "$enable_static_wrappers" != no], [
+    cordon_saved=$LIBS
+    LIBS="-Wl,-Bstatic $($PKG_CONFIG --static --libs inih libbpf libseccomp) -Wl,-Bdynamic $($PKG_CONFIG --libs libmnl)"
+    AC_MSG_CHECKING([whether libbpf links statically])
+    AC_LINK_IFELSE([AC_LANG_CALL([], [bpf_object__load])],
+                   [EGRESSCTL_LIBS=$LIBS; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+    LIBS=$cordon_saved
+])
+AC_SUBST([EGRESSCTL_LIBS])
+
 # For <asm/types.h>, which clang does not look for when its target is eBPF.
 AC_SUBST([BPF_INCLUDES], ["-idirafter /usr/include/$($CC -print-multiarch 2>/dev/null)"])
 

@@ -41,7 +41,8 @@ def encode(name):
 
 def record(name, kind, data):
     """A name of None is the one in the question."""
-    return (encode(name) if name else b"\xc0\x0c") + struct.pack(">HHIH", kind, 1, 1, len(data)) + data
+    owner = encode(name) if name else b"\xc0\x0c"
+    return owner + struct.pack(">HHIH", kind, 1, 1, len(data)) + data
 
 
 def addresses(name):
