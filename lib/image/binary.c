@@ -128,7 +128,8 @@ const char *module_info(struct cursor file, const char *key)
 {
     uint64_t name;
     const struct cursor names = section_bytes(file, FIELD(file, Elf64_Ehdr, e_shstrndx), &name);
-    for (uint64_t i = 0; is_elf(file) && i < FIELD(file, Elf64_Ehdr, e_shnum); i++) {
+    const uint64_t count = is_elf(file) ? FIELD(file, Elf64_Ehdr, e_shnum) : 0;
+    for (uint64_t i = 0; i < count && i < file.left / sizeof(Elf64_Shdr); i++) {
         struct cursor section = section_bytes(file, i, &name);
         if (!has_at(names, name, ".modinfo"))
             continue;
