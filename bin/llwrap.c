@@ -178,7 +178,13 @@ static int grant_view(const struct policy *policy, struct grants *grants, struct
     if (grants_add(grants, "/tmp", all, error) < 0 ||
         grants_add(grants, "/dev/shm", all, error) < 0)
         return -1;
-    return grants_are_announced(policy) ? grants_add(grants, "/", ACCESS_LIST, error) : 0;
+    if (!grants_are_announced(policy))
+        return 0;
+    /* With base and no directory that is there only for its sockets, one rule does for fifty. */
+    vec_each (source, &policy->sources)
+        grants->all_readable |= str_equal((*source)->name, "profile base") && (*source)->built_in;
+    grants->all_readable &= policy_last(policy, KEY_UNIX) == NULL;
+    return grants_add(grants, "/", grants->all_readable ? ACCESS_READ : ACCESS_LIST, error);
 }
 
 /* What the chain and the tools need, though no rule names it. */

@@ -221,7 +221,7 @@ static int run(struct nswrap *self, struct error *error)
     AUTO_FREE char *copies = self->mode == MODE_DIRECT ? dirs_cache("copies", error) : NULL;
     if (copies != NULL)
         run_directory_sweep(copies);
-    job_run(&self->job);
+    job_run(&self->job, self->mode != MODE_DIRECT);
     return finish(self, error);
 }
 

@@ -97,6 +97,19 @@ load helpers/process
     [[ $(cordon git -C part status --porcelain) == "A  .env" ]]
 }
 
+@test "a very large directory is listed again as soon as it has changed" {
+    seq -f 'a-name-long-enough-to-fill-the-directory-%g' 4000 | xargs touch
+    mkdir app
+    echo secret | tee .env.first >app/.env
+    remembered() {
+        cordon true && compgen -G ~/.cache/cordon/listings/'*'
+    }
+    eventually remembered
+    [[ $(cordon cat .env.first app/.env) == "" ]]
+    echo secret >.env.second
+    [[ $(cordon cat .env.first .env.second) == "" && $(wrapped cat .env.second) == secret ]]
+}
+
 @test "guard reads git's index in every version" {
     for format in "--index-version 2" "--index-version 4" --split-index; do
         rm -rf .git

@@ -80,7 +80,7 @@ static char *private_directory(const char *preferred, const char *shared, const 
             return NULL;
     }
     char *path = path_join(fallback ? fallback : preferred, name);
-    if (access(path, F_OK) == 0 || directory_make(AT_FDCWD, path, 0700, error) == 0)
+    if (directory_make(AT_FDCWD, path, 0700, error) == 0)
         return path;
     free(path);
     return NULL;

@@ -101,7 +101,9 @@ int file_replace(int directory, const char *path, const void *bytes, size_t leng
 
 int directory_make(int directory, const char *path, mode_t mode, struct error *error)
 {
-    if (mkdirat(directory, path, mode) == 0 || errno == EEXIST)
+    /* Looking first is quicker: mkdir takes the parent's lock even when it has nothing to do. */
+    if (faccessat(directory, path, F_OK, 0) == 0 || mkdirat(directory, path, mode) == 0 ||
+        errno == EEXIST)
         return 0;
     const char *slash = strrchr(path, '/');
     if (errno == ENOENT && slash != NULL && slash > path) {

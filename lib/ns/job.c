@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -138,12 +139,22 @@ static void on_signal(struct job *job, const struct signalfd_siginfo *info)
     }
 }
 
-void job_run(struct job *job)
+/* The machine's own process 1 reaps orphans. A container's often does not. */
+static bool orphans_are_reaped(void)
+{
+    const ino_t first_namespace = 0xEFFFFFFC;
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == first_namespace;
+}
+
+void job_run(struct job *job, bool await_mounts)
 {
     setpgid(job->child.pid, job->child.pid);
     /* In a pipeline, the terminal stays with the others until the command asks for it. */
     if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
         lend_terminal(job);
+
+    await_mounts |= !orphans_are_reaped();
 
     struct pollfd watched[] = {
         {job->line, POLLIN}, {job->child.signals, POLLIN}, {job->stop_requests, POLLIN}};
@@ -162,6 +173,9 @@ void job_run(struct job *job)
     }
     reclaim_terminal(job);
     cleanup_close(&job->line);
+    /* All that is left of init then is the kernel taking its namespaces down. */
+    if (job->has_status && !await_mounts)
+        return;
     int status = 0;
     waitpid(job->child.pid, &status, 0);
     /* Such as the kernel's SIGKILL when memory runs out. */

@@ -27,5 +27,5 @@ struct job {
 
 /* Before the fork. `far_end` is init's end of the line. */
 MUST_CHECK int job_prepare(struct job *job, int *far_end, struct error *error);
-/* Returns when init, and so everything in the sandbox, is gone. */
-void job_run(struct job *job);
+/* Returns when the command and all it started are gone, and with `await_mounts` their mounts. */
+void job_run(struct job *job, bool await_mounts);

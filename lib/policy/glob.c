@@ -1,14 +1,10 @@
 #include "policy/glob.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -78,13 +74,15 @@ enum glob_relation glob_relate(const char *glob, const char *path)
 char *glob_directory(const char *glob)
 {
     struct text directory = {0};
-    for (;;) {
-        AUTO_FREE char *component = next_component(&glob);
-        if (component == NULL || !make_literal(component) || glob[strspn(glob, "/")] == '\0')
-            return directory.length ? text_take(&directory) : str_copy("/");
-        text_add(&directory, "/");
-        text_add(&directory, component);
+    size_t length = 0;
+    for (; *glob != '\0' && strchr("*?[", *glob) == NULL; glob++) {
+        if (*glob == '/' && glob[strspn(glob, "/")] != '\0')
+            length = directory.length;
+        glob += *glob == '\\' && glob[1] != '\0';
+        text_add_n(&directory, glob, 1);
     }
+    text_truncate(&directory, length ? length : 1);
+    return text_take(&directory);
 }
 
 char *glob_make_real(const char *glob)
@@ -112,121 +110,58 @@ char *glob_make_real(const char *glob)
     return text_take(&prefix);
 }
 
-static void listing_free(struct listing *listing)
-{
-    free(listing->path);
-    strlist_free(&listing->names);
-    strlist_free(&listing->directories);
-}
-
-void listing_cache_free(listing_cache *cache)
-{
-    vec_each (listing, cache)
-        listing_free(listing);
-    free(cache->items);
-    *cache = (listing_cache){0};
-}
-
-/* Whether the command could find nothing at `path` either. It could chmod what its user owns. */
-static bool out_of_reach(const char *path)
-{
-    int code = errno;
-    bool out = code == ENOENT || code == ENOTDIR || code == ELOOP;
-    AUTO_FREE char *ancestor = str_copy(path);
-    struct stat status;
-    for (bool more = code == EACCES; more; more = path_up(ancestor)) {
-        if (stat(ancestor, &status) == 0) {
-            out = status.st_uid != geteuid() && access(ancestor, X_OK) < 0;
-            break;
-        }
-    }
-    errno = code;
-    return out;
-}
-
-static int read_listing(const char *path, struct listing *listing, struct error *error)
-{
-    *listing = (struct listing){.path = str_copy(path)};
-    DIR *directory = opendir(path);
-    if (directory == NULL)
-        return out_of_reach(path) ? 0 : fail_errno(error, "cannot list %s", path);
-    const struct dirent *entry;
-    while (errno = 0, (entry = readdir(directory)) != NULL) {
-        if (str_equal(entry->d_name, ".") || str_equal(entry->d_name, ".."))
-            continue;
-        strlist_add(&listing->names, entry->d_name);
-        if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
-            strlist_add(&listing->directories, entry->d_name);
-    }
-    int result = errno == 0 ? 0 : fail_errno(error, "cannot list %s", path);
-    closedir(directory);
-    return result;
-}
-
 struct search {
-    listing_cache *cache;
+    struct listings *listings;
     struct strlist *paths;
     struct error *error;
 };
 
-static int descend(const struct search *search, const char *directory, const char *rest);
-
-static int descend_listed(const struct search *search, const struct listing *listing,
-                          const char *pattern, const char *from, const char *rest)
+static int look_at(const struct search *search, const char *directory, const char *rest)
 {
-    bool any_depth = str_equal(pattern, "**");
-    bool last = rest[strspn(rest, "/")] == '\0';
-    /* A wildcard goes through no link: what a link leads to has a name of its own. */
-    vec_each (name, last ? &listing->names : &listing->directories) {
-        if (fnmatch(pattern, *name, 0) != 0)
-            continue;
-        AUTO_FREE char *path = path_join(listing->path, *name);
-        if (descend(search, path, any_depth && !last ? from : rest) < 0)
-            return -1;
+    AUTO_FREE char *path = path_join(directory, rest + strspn(rest, "/"));
+    struct stat status;
+    if (lstat(path, &status) < 0)
+        return listing_out_of_reach(path) ? 0
+                                          : fail_errno(search->error, "cannot look at %s", path);
+    AUTO_TEXT struct text tidy = {0};
+    for (const char *next = path;;) {
+        AUTO_FREE char *component = next_component(&next);
+        if (component == NULL)
+            break;
+        text_addf(&tidy, "/%s", component);
     }
-    return any_depth && !last ? descend(search, listing->path, rest) : 0;
+    strlist_add(search->paths, tidy.length ? tidy.data : "/");
+    return 0;
 }
 
-static int descend(const struct search *search, const char *directory, const char *rest)
+static int descend(const struct search *search, const char *directory, const char *glob)
 {
-    enum {
-        MOST_CACHED = 32
-    };
-    const char *from = rest;
-    AUTO_FREE char *component = next_component(&rest);
-    if (component == NULL) {
-        struct stat status;
-        if (lstat(directory, &status) == 0)
-            strlist_add(search->paths, directory);
-        else if (!out_of_reach(directory))
-            return fail_errno(search->error, "cannot look at %s", directory);
-        return 0;
-    }
-    if (make_literal(component)) {
-        AUTO_FREE char *path = path_join(directory, component);
+    if (strpbrk(glob, "*?[\\") == NULL)
+        return look_at(search, directory, glob);
+    const char *rest = glob;
+    AUTO_FREE char *pattern = next_component(&rest);
+    if (make_literal(pattern)) {
+        AUTO_FREE char *path = path_join(directory, pattern);
         return descend(search, path, rest);
     }
 
-    vec_each (cached, search->cache) {
-        if (str_equal(cached->path, directory)) {
-            /* A copy, because the cache may move as it grows. */
-            struct listing listing = *cached;
-            return descend_listed(search, &listing, component, from, rest);
-        }
+    const bool last = rest[strspn(rest, "/")] == '\0';
+    const bool any_depth = !last && str_equal(pattern, "**");
+    const struct listing *listing =
+        listings_get(search->listings, directory, !last || *pattern == '.', search->error);
+    if (listing == NULL)
+        return -1;
+    /* A wildcard goes through no link: what a link leads to has a name of its own. */
+    vec_each (name, last ? &listing->names : &listing->directories) {
+        AUTO_FREE char *path = fnmatch(pattern, *name, 0) == 0 ? path_join(directory, *name) : NULL;
+        if (path != NULL && descend(search, path, any_depth ? glob : rest) < 0)
+            return -1;
     }
-    struct listing listing;
-    int result = read_listing(directory, &listing, search->error);
-    bool keep = result == 0 && search->cache->count < MOST_CACHED;
-    if (keep)
-        vec_push(search->cache, listing);
-    if (result == 0)
-        result = descend_listed(search, &listing, component, from, rest);
-    if (!keep)
-        listing_free(&listing);
-    return result;
+    return any_depth ? descend(search, directory, rest) : 0;
 }
 
-int glob_find(const char *glob, listing_cache *cache, struct strlist *paths, struct error *error)
+int glob_find(const char *glob, struct listings *listings, struct strlist *paths,
+              struct error *error)
 {
-    return descend(&(struct search){cache, paths, error}, "/", glob);
+    return descend(&(struct search){listings, paths, error}, "/", glob);
 }

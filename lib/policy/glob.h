@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/strlist.h"
+#include "policy/listing.h"
 
 enum glob_relation {
     GLOB_UNRELATED,
@@ -24,17 +23,6 @@ char *glob_make_real(const char *glob) __attribute__((returns_nonnull));
 /* The directory that a glob starts from, before its first wildcard or its last component. Pure. */
 char *glob_directory(const char *glob) __attribute__((returns_nonnull));
 
-struct listing {
-    char *path;
-    struct strlist names;
-    /* Those of the names that may be directories. */
-    struct strlist directories;
-};
-
-/* The directories read so far, so that several globs read each once. All zeroes is empty. */
-typedef VEC(struct listing) listing_cache;
-void listing_cache_free(listing_cache *cache);
-
 /* Adds the paths that exist and match. A directory that cannot be read is an error. */
-MUST_CHECK int glob_find(const char *glob, listing_cache *cache, struct strlist *paths,
+MUST_CHECK int glob_find(const char *glob, struct listings *listings, struct strlist *paths,
                          struct error *error);

@@ -116,6 +116,8 @@ int grants_resolve(struct grants *grants, struct policy *policy, struct error *e
         bool is_place = rule->key == KEY_WORKSPACE || rule->key == KEY_SCRATCH;
         if (access_of[rule->key] == 0 || (is_place && rule != workspace && rule != scratch))
             continue;
+        if (grants->all_readable && rule->key == KEY_RO && rule_is_built_in(rule))
+            continue;
         AUTO_TEXT struct text path = {0};
         int found = expand_path(policy, rule, &path, error);
         if (found < 0)

@@ -33,6 +33,8 @@ struct grants {
     step_list steps;
     grant_visitor *visitor;
     void *context;
+    /* The caller allows reading everything, so the built-in rules that only do that are skipped. */
+    bool all_readable;
 };
 
 void grants_free(struct grants *grants);

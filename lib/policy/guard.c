@@ -146,10 +146,10 @@ static int add_match(struct guards *guards, const struct guard_pattern *pattern,
 }
 
 static int find_matches(struct guards *guards, const struct guard_pattern *pattern,
-                        listing_cache *cache, struct error *error)
+                        struct listings *listings, struct error *error)
 {
     AUTO_STRLIST struct strlist matches = {0};
-    if (glob_find(pattern->glob, cache, &matches, error) < 0)
+    if (glob_find(pattern->glob, listings, &matches, error) < 0)
         return -1;
     if (matches.count == 0 && pattern->rule != NULL && !pattern->rule->optional)
         return fail(error, "nothing matches %s; a '-' before the path makes it optional",
@@ -234,9 +234,9 @@ int guards_resolve(struct guards *guards, struct policy *policy, struct error *e
 {
     if (load_patterns(guards, policy, error) < 0)
         return -1;
-    __attribute__((cleanup(listing_cache_free))) listing_cache cache = {0};
+    AUTO_LISTINGS struct listings listings = {.on_disk = true};
     vec_each (pattern, &guards->patterns) {
-        if (pattern->kind != GUARD_NONE && find_matches(guards, pattern, &cache, error) < 0)
+        if (pattern->kind != GUARD_NONE && find_matches(guards, pattern, &listings, error) < 0)
             return pattern->rule ? fail_at(pattern->rule, error) : -1;
     }
     if (tracked_mark(guards, policy, error) < 0)
@@ -278,7 +278,7 @@ enum guard_kind guards_judge(const struct guards *guards, const char *path, bool
 
 int guards_find_new(const struct guards *guards, struct strlist *paths, struct error *error)
 {
-    __attribute__((cleanup(listing_cache_free))) listing_cache cache = {0};
+    AUTO_LISTINGS struct listings listings = {0};
     AUTO_STRLIST struct strlist links = {0};
     find_leading_links(guards, &links);
     vec_each (link, &links) {
@@ -288,7 +288,8 @@ int guards_find_new(const struct guards *guards, struct strlist *paths, struct e
     int result = 0;
     vec_each (pattern, &guards->patterns) {
         AUTO_STRLIST struct strlist matches = {0};
-        if (pattern->kind == GUARD_PROTECT && glob_find(pattern->glob, &cache, &matches, error) < 0)
+        if (pattern->kind == GUARD_PROTECT &&
+            glob_find(pattern->glob, &listings, &matches, error) < 0)
             result = -1;
         vec_each (match, &matches) {
             if (!strlist_search(&guards->protected_matches, *match) &&

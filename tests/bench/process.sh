@@ -8,13 +8,14 @@ mkdir "$HOME"
 printf '[user]\nname = Bench\nemail = bench@cordon.test\n' >~/.gitconfig
 CHAIN="llwrap -p base -p workspace scwrap"
 
-# workspace NAME DIRECTORIES FILES: a git repository with a .env, and that many files in each.
+# workspace NAME TOP-LEVEL DIRECTORIES FILES: a git repository with a .env, that many directories
+# below that many top-level ones, and that many files in each. With no directories it is flat.
 workspace() {
     git init -q "$BENCH_DIR/$1"
     cd "$BENCH_DIR/$1"
-    awk -v directories="$2" -v files="$3" 'BEGIN {
-        for (d = 0; d < directories; d++) {
-            path = sprintf("part%d/module%d", d % 20, d)
+    awk -v top="$2" -v directories="$3" -v files="$4" 'BEGIN {
+        for (d = 0; d < directories || d == 0; d++) {
+            path = directories ? sprintf("part%d/module%d", d % top, d) : "."
             system("mkdir -p " path)
             for (f = 0; f < files; f++) { print "text" >(path "/" f); close(path "/" f) }
         } }'
@@ -27,9 +28,11 @@ added() {
     echo "(${MEDIAN[$1]} - ${MEDIAN[bare]})"
 }
 
-workspace large 2000 100
-workspace tree 150 100
-workspace small 20 1
+workspace large 20 2000 100
+workspace wide 200 200 1000
+workspace flat 0 0 200000
+workspace tree 20 150 100
+workspace small 20 20 1
 sync
 
 echo "Start-up of /bin/true"
@@ -59,9 +62,14 @@ if peer srt; then
 fi
 
 printf '\nThe size of the workspace\n'
-measure 20 50 "20 files" "env -C $BENCH_DIR/small cordon -- /bin/true" \
-    "200,000 files" "env -C $BENCH_DIR/large cordon -- /bin/true"
-target "200,000 files, against 20" "${MEDIAN[200,000 files]} / ${MEDIAN[20 files]}" 1.05
+commands=()
+for shape in small large wide flat; do
+    commands+=("$shape" "env -C $BENCH_DIR/$shape cordon -- /bin/true")
+done
+measure 20 50 "${commands[@]}"
+target "200,000 files below 20 directories, against 20 files" "${MEDIAN[large]} / ${MEDIAN[small]}" 1.05
+target "200,000 files below 200 directories" "${MEDIAN[wide]} / ${MEDIAN[small]}" 1.05
+target "200,000 files in the workspace itself" "${MEDIAN[flat]} / ${MEDIAN[small]}" 1.05
 
 printf '\nRunning work\n'
 cd "$BENCH_DIR/tree"
