@@ -38,7 +38,9 @@ include build-aux/make/wasi.am
 
 TEST_ENVIRONMENT = CORDON_BUILD='$(abs_builddir)'
 
-# SUITES picks what tests/run runs: unit, commands, lab, or single .bats files.
+# Enough to show that the archive is whole.
+AM_DISTCHECK_CONFIGURE_FLAGS = SUITES='unit cordon.bats'
+
 check-local: $(check_PROGRAMS)
 	$(TEST_ENVIRONMENT) $(srcdir)/tests/run $(SUITES)
 

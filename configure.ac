@@ -26,6 +26,8 @@ PKG_CHECK_MODULES([INIH], [inih], [],
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
+AC_ARG_VAR([SUITES], [what `make check' runs: unit, commands, lab or .bats files; all if empty])
+
 m4_include([build-aux/m4/process.m4])
 m4_include([build-aux/m4/cgroup.m4])
 m4_include([build-aux/m4/image.m4])

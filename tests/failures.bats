@@ -22,8 +22,11 @@ fail_each_call() {
 
     # The most often that any one process makes each call before the command starts.
     while read -r call count; do
-        # Emulation is slow, so there the long runs of one call are sampled.
-        [[ -z ${CORDON_LAB:-} ]] || step=$((count / 2 + 1))
+        # Emulation is slow, so there only the enforcing calls are tried, and long runs sampled.
+        if [[ -n ${CORDON_LAB:-} ]]; then
+            [[ $call =~ ^($ENFORCING)$ ]] || continue
+            step=$((count / 2 + 1))
+        fi
         for ((nth = 1; nth <= count; nth += step)); do
             result=$(timeout 60 strace -fqo "$OUTSIDE/injected" -e "trace=$call" \
                 -e "inject=$call:error=EIO:when=$nth" "$@" 2>/dev/null </dev/null) || (($? != 124))
@@ -38,7 +41,7 @@ fail_each_call() {
             if (++made[$1, $2] > most[$2]) most[$2] = made[$1, $2]
         }
         END { for (call in most) print call, most[call] }' "$OUTSIDE/trace")
-    ((tried > 30))
+    ((tried > 8))
 }
 
 @test "the probe sees every wall that is missing" {

@@ -15,7 +15,7 @@ job() {
 }
 
 @test "this project configures, builds and passes a unit test" {
-    tar -C "$SOURCE_TREE" --exclude=./build --exclude=./.git --exclude='./build-[!a]*' \
+    tar -C "$SOURCE_TREE" --exclude=./build --exclude=./_build --exclude=./.git --mode=u+w --exclude='./build-[!a]*' \
         --exclude=./autom4te.cache --exclude='*.o' --exclude=./config.status -c . | tar -x
     job c 'mkdir out && cd out && ../configure -q CFLAGS=-O0 --disable-dependency-tracking
         make -s -j2 llwrap scwrap unit/base && ./unit/base && ./llwrap --version'

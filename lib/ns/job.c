@@ -76,8 +76,7 @@ static void resume(struct job *job)
         message_send(job->line, (struct message){MESSAGE_SIGNAL, SIGCONT});
 }
 
-/* Lets a pending signal stop this process. False if the kernel would not, as no shell watches it.
- */
+/* Lets a pending signal stop this process. False if the kernel would not, for want of a shell. */
 static bool stop_by(int number)
 {
     sigset_t set = only(number);
