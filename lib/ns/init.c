@@ -13,7 +13,7 @@
 #include "base/program.h"
 #include "ns/covers.h"
 
-void message_send(int line, struct message message)
+void line_send(int line, struct message message)
 {
     /* Neither side may stall on the other, which could be stopped. */
     send(line, &message, sizeof(message), MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -29,7 +29,7 @@ static void reap(const struct init *init)
             init->child->ended = true;
             init->child->wait_status = status;
         } else if (WSTOPSIG(status) != SIGTTIN && WSTOPSIG(status) != SIGTTOU) {
-            message_send(init->line, (struct message){MESSAGE_STOPPED});
+            line_send(init->line, (struct message){MESSAGE_STOPPED});
         }
     }
 }
@@ -42,9 +42,9 @@ static void take_signals(const struct init *init)
         if (number == SIGCHLD)
             reap(init);
         else if (number == SIGTTIN || number == SIGTTOU)
-            message_send(init->line, (struct message){MESSAGE_WANTS_TERMINAL, number});
+            line_send(init->line, (struct message){MESSAGE_WANTS_TERMINAL, number});
         else if (info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT))
-            message_send(init->line, (struct message){MESSAGE_KEY, number});
+            line_send(init->line, (struct message){MESSAGE_KEY, number});
     }
 }
 
@@ -162,6 +162,6 @@ int init_run(const struct init *init, struct error *error)
         return -1;
     }
     if (result == 0 && init->child->ended)
-        message_send(init->line, (struct message){MESSAGE_ENDED, init->child->wait_status});
+        line_send(init->line, (struct message){MESSAGE_ENDED, init->child->wait_status});
     return result;
 }

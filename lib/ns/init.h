@@ -30,7 +30,7 @@ struct message {
     int value;
 };
 
-void message_send(int line, struct message message);
+void line_send(int line, struct message message);
 
 struct init {
     struct view *view;

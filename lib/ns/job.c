@@ -73,7 +73,7 @@ static void resume(struct job *job)
     kill(-job->child.pid, SIGCONT);
     /* A shell has left init's group. */
     if (job->borrower != 0)
-        message_send(job->line, (struct message){MESSAGE_SIGNAL, SIGCONT});
+        line_send(job->line, (struct message){MESSAGE_SIGNAL, SIGCONT});
 }
 
 /* Lets a pending signal stop this process. False if the kernel would not, for want of a shell. */
@@ -134,7 +134,7 @@ static void on_signal(struct job *job, const struct signalfd_siginfo *info)
         job->child.interrupted |= number == SIGINT;
         kill(-job->child.pid, number);
     } else {
-        message_send(job->line, (struct message){MESSAGE_SIGNAL, number});
+        line_send(job->line, (struct message){MESSAGE_SIGNAL, number});
     }
 }
 
