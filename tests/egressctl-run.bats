@@ -155,7 +155,7 @@ gateway_of() {
     said 'add `allow = a.test:80`'
 }
 
-@test "uploads and downloads arrive whole, plain, chunked and encrypted" {
+@test "uploads and downloads arrive whole, plain, chunked, encrypted and in a crowd" {
     head -c 20M /dev/urandom >big
     mkdir -p "$BED/www/a.test" && cp big "$BED/www/a.test/"
     local sum
@@ -163,8 +163,9 @@ gateway_of() {
     run -0 gated --allow a.test:80 --allow a.test -- sh -c '
         curl -sS -w "\n" --data-binary @big http://a.test/ http://a.test/ https://a.test/
         curl -sS -w "\n" -H "Transfer-Encoding: chunked" --data-binary @big http://a.test/ http://a.test/
-        curl -sS http://a.test/big | sha256sum | cut -d " " -f 1'
-    [[ ${#lines[@]} == 6 && $(sort -u <<<"$output") == "$sum" ]]
+        curl -sS http://a.test/big | sha256sum | cut -d " " -f 1
+        "$@" crowd /big' - "${CLIENT[@]}"
+    [[ ${#lines[@]} == 7 && $(sort -u <<<"$output") == "$sum" ]]
 }
 
 @test "a WebSocket passes, but no other upgrade ends the checks" {
@@ -377,6 +378,10 @@ gateway_of() {
         eventually is_gone "$(<pid)"
         eventually is_gone "$gateway"
     done
+}
+
+@test "Ctrl-Z, fg and Ctrl-C work at a terminal" {
+    on_host env --default-signal "${CLIENT[@]}" terminal egressctl run --
 }
 
 @test "the gateway is confined, and when it is killed nothing gets out" {

@@ -1,8 +1,9 @@
 # shellcheck shell=bash
 heading "egressctl: only the named hosts"
 
-if ! command -v egressctl >/dev/null || ! unshare --user --net true 2>/dev/null; then
-    say "Skipped: it needs egressctl, and unprivileged user namespaces."
+if ! command -v egressctl >/dev/null || [[ ! -d $TOUR/../../tests/net ]] ||
+    ! unshare --user --map-root-user --net true 2>/dev/null; then
+    say "Skipped: it needs egressctl, the source tree, and unprivileged user namespaces."
     return
 fi
 

@@ -3,8 +3,12 @@
 import codecs
 import contextlib
 import fcntl
+import hashlib
 import os
+import pty
+import re
 import select
+import signal
 import socket
 import ssl
 import struct
@@ -165,6 +169,18 @@ def fetch(host):
         assert read_all(channel).endswith(f"this is {host}\n".encode())
 
 
+def crowd(path):
+    """Downloads a file while stalled downloads hold all of the gateway's pipes."""
+    stalled = [connect("a.test:80") for _ in range(24)]
+    for channel in stalled:
+        channel.sendall(b"GET /endless HTTP/1.1\r\nHost: a.test\r\n\r\n")
+    time.sleep(1)
+    with connect("a.test:80") as channel:
+        channel.sendall(f"GET {path} HTTP/1.0\r\nHost: a.test\r\n\r\n".encode())
+        time.sleep(0.3)
+        print(hashlib.sha256(channel.makefile("rb").read().partition(b"\r\n\r\n")[2]).hexdigest())
+
+
 def hold(target, count):
     """Opens that many connections at once, and counts those on which the server speaks."""
     channels, greeted = [], 0
@@ -210,6 +226,22 @@ def misbehave(report):
         flooder.join(3)
         stop.set()
     print("grew by", resident() - before, "KiB")
+
+
+def terminal(*command):
+    """Types Ctrl-Z, fg and Ctrl-C at a shell that runs the command in front of a sleep."""
+    pid, master = pty.fork()
+    if pid == 0:
+        os.execvp("bash", ["bash", "--norc", "-i"])
+    signal.alarm(60)
+    job = "sh -c 'trap \"echo back$?\" CONT; echo up$?; while :; do sleep 0.1; done'"
+    for keys, expected in [(f"{' '.join(command)} {job}\n", rb"up\d"), ("\x1a", b"Stopped"),
+                           ("fg\n", rb"back\d"), ("\x03", b"\\^C"), ("echo is$?\n", b"is130")]:
+        os.write(master, keys.encode())
+        seen = b""
+        while not re.search(expected, seen):
+            seen += os.read(master, 4096)
+    os.kill(pid, signal.SIGKILL)
 
 
 def checksum(data):
