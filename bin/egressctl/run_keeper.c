@@ -45,7 +45,7 @@ static int hand_over(const struct keeper *keeper, struct endpoint endpoint, enum
                                       role == LISTENER_HOST_PORT ? 0 : LISTEN_TRANSPARENT);
     /* A gateway that has gone is noticed when it fails to say that it is ready. */
     if (fd >= 0)
-        message_send(keeper->gateway, MESSAGE_LISTENER, role, fd);
+        message_send(keeper->gateway, MESSAGE_LISTENER, (int)role, fd);
     return fd < 0 ? -1 : 0;
 }
 
@@ -201,7 +201,7 @@ static void await_gateway(struct keeper *keeper)
 
 static int leave(const struct keeper *keeper, enum outcome outcome, int status)
 {
-    message_send(keeper->front, MESSAGE_ENDED, outcome, -1);
+    message_send(keeper->front, MESSAGE_ENDED, (int)outcome, -1);
     return status;
 }
 

@@ -94,7 +94,7 @@ static enum net_reason spoil(struct frame *frame, bool v4)
           : coin ? 43
                  : 60)
              << 8},
-        {REASON_PROTOCOL, IP + (v4 ? 8 : 6), v4 ? (coin ? 1 : 47) : (coin ? 58 : 132) << 8},
+        {REASON_PROTOCOL, IP + (v4 ? 8 : 6), v4 ? (coin ? 1U : 47U) : (coin ? 58U : 132U) << 8},
         {REASON_MALFORMED, IP, 0x5500},
         {REASON_MALFORMED, IP + (v4 ? 2 : 4), any % (v4 ? 28 : 8)},
     };
