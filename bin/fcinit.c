@@ -4,6 +4,7 @@
 #include <sys/reboot.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/options.h"
@@ -50,7 +51,8 @@ int main(int argc, char **argv)
     }
     if (serve(&error) < 0)
         report("%s", error.text);
-    /* A reset is what ends either VMM. */
+    /* A reset is what ends either VMM, and it does not wait for the console. */
+    tcdrain(STDERR_FILENO);
     reboot(RB_AUTOBOOT);
     return EXIT_REFUSED;
 }
