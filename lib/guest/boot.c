@@ -99,8 +99,13 @@ static int connect_vsock(struct error *error)
     AUTO_CLOSE int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
     /* The default of two seconds is too short for a busy host. */
     struct timeval patience = {.tv_sec = 60};
-    if (fd >= 0)
+    /* The default holds just one stream's window, and newer kernels reset a full connection. */
+    const uint64_t room = 16 * FRAME_WINDOW;
+    if (fd >= 0) {
         setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, &patience, sizeof(patience));
+        setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_BUFFER_MAX_SIZE, &room, sizeof(room));
+        setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_BUFFER_SIZE, &room, sizeof(room));
+    }
     if (fd < 0 || connect(fd, (const struct sockaddr *)&host, sizeof(host)) < 0)
         return fail_errno(error, "cannot reach the host over vsock");
     return fd_take(&fd);
