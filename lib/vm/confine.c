@@ -96,6 +96,9 @@ int confinement_make(const struct vm_spec *spec, const char *directory,
         strlist_adopt(words, str_format("--keep-fd=%d", fd));
     if (add_link(words, "scwrap", error) < 0)
         return -1;
+    /* Under egressctl scwrap would allow IP sockets. Firecracker's own filter refuses those. */
+    if (spec->vmm.kind == VMM_QEMU)
+        strlist_add(words, "--deny=socket");
     strlist_add(words, spec->vmm.program);
     strlist_add_all(words, arguments->items);
 
