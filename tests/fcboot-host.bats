@@ -228,6 +228,16 @@ END
     said "vm.ini:9: a VM does not get $OUTSIDE/bin"
 }
 
+@test "cordon picks this tier for a root image, with its default guards" {
+    needs cordon git
+    git init -q .
+    echo secret >.env
+    run -125 cordon "${VM[@]:1}" --mode apply -- \
+        sh -c 'ls -A >listing; echo planted >.git/hooks/pre-commit'
+    said ".git/hooks"
+    [[ $(<listing) == $'.git\nlisting' && ! -e .git/hooks/pre-commit ]]
+}
+
 @test "what cannot work is refused before a boot, with the cure" {
     run -125 fcboot -- true
     said "make one with rootfsmk"
@@ -247,6 +257,8 @@ END
     said "cannot save changes"
     run -125 vm --user no-such-user -- true
     said "the image has no user no-such-user"
+    CORDON_CHAIN=egressctl CORDON_TAP='tap0 -S,a,b,c' run -125 vm -- true
+    said "CORDON_TAP is not"
     run -125 fcinit
     said "only the kernel of a microVM"
 }

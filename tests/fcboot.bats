@@ -38,6 +38,7 @@ setup() {
 
 teardown() {
     common_teardown
+    [[ ! ${PUBLIC-} ]] || rm -r "$PUBLIC"
 }
 
 # The boot that the first group of tests examines.
@@ -211,7 +212,10 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
     SECRET=marker background "${VM[@]}" -- \
         sh -c 'trap "echo caught" TERM; echo ready; while :; do sleep 0.1; done' >out
     local fcboot=$! vmm kind
-    until grep -q ready out; do kill -0 "$fcboot" && sleep 0.2; done
+    until grep -q ready out; do
+        kill -0 "$fcboot"
+        sleep 0.2
+    done
     kill -TERM "$fcboot"
     eventually grep -q caught out
 
@@ -270,6 +274,21 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
     said "[ other.ext4 ]"
     cmp small.ext4 other.ext4
     [[ -e new ]]
+}
+
+@test "an ordinary user can boot a VM, and is told when the workspace does not fit" {
+    ((EUID == 0)) || skip "the whole suite has run as one"
+    [[ $VMM == qemu || $(stat -c %A /dev/kvm) == *rw- ]] || skip "/dev/kvm is not open to all"
+    PUBLIC=$(mktemp -d /tmp/cordon-vm.XXXXXX)
+    cd "$PUBLIC"
+    mkdir empty work
+    truncate -s 9M work/large
+    cp -r "$CORDON_BUILD"/{fcboot,nswrap,llwrap,scwrap} "$FILES/6.12" .
+    rootfsmk -o root.ext4 empty
+    chmod -R a+rX .
+    run -125 setpriv --reuid 65534 --regid 65534 --clear-groups ./fcboot --best-effort --vmm "$VMM" \
+        --rootfs root.ext4 --kernel 6.12 --ram 256M --disk 8M --workspace work -- true
+    said "cannot copy ./large: No space left on device; raise --disk"
 }
 
 @test "the manual's examples work, from a kernel package that is prepared once" {
