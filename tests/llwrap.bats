@@ -128,6 +128,19 @@ rights() {
     run -125 "${without[@]}" --best-effort --require-abi 1 -p base true
 }
 
+@test "--audit asks the kernel to log what happens after exec" {
+    needs strace
+    if (($(landlock_abi) < 7)); then
+        run -125 llwrap -p base --audit true
+        return
+    fi
+    flags() {
+        strace -X raw -e trace=landlock_restrict_self llwrap -p base "$@" true 2>&1 |
+            sed -n 's/^landlock_restrict_self(.*, \(.*\)).*/\1/p'
+    }
+    ((($(flags --audit) ^ $(flags)) == 2))
+}
+
 @test "--require-abi refuses an older kernel" {
     abi=$(landlock_abi)
     llwrap -p base --require-abi "$abi" true

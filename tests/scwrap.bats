@@ -85,7 +85,7 @@ write_profile() {
 {"defaultAction": "SCMP_ACT_ALLOW",
  "archMap": [{"architecture": "SCMP_ARCH_X86_64", "subArchitectures": ["SCMP_ARCH_X86", "SCMP_ARCH_X32"]}],
  "syscalls": [
-  {"names": ["getppid", "no_such_call"], "action": "SCMP_ACT_ERRNO", "errnoRet": 5, "args": null},
+  {"names": ["getppid", "mseal", "no_such_call"], "action": "SCMP_ACT_ERRNO", "errnoRet": 5, "args": null},
   {"names": ["socket"], "action": "SCMP_ACT_ERRNO",
    "args": [{"index": 0, "value": 2, "op": "SCMP_CMP_EQ"}]},
   {"names": ["memfd_create"], "action": "SCMP_ACT_KILL_PROCESS", "includes": {"caps": ["CAP_SYS_ADMIN"]}},
@@ -102,6 +102,9 @@ END
         run -1 scwrap --oci $file "$ATTEMPT" call getppid
         said EIO
     done
+    # mseal, which older versions of libseccomp cannot name.
+    run -1 scwrap --oci profile.json "$ATTEMPT" call 462
+    said EIO
     run -1 scwrap --oci profile.json "$ATTEMPT" call socket 2 1 0
     scwrap --oci profile.json "$ATTEMPT" call socket 1 1 0
     run -1 scwrap --oci profile.json "$ATTEMPT" call memfd_create

@@ -104,6 +104,15 @@ void bpf_compile(const struct filter *filter, bpf_code *code)
     emit_search(code, filter, runs, count);
 }
 
+void bpf_add_exception(bpf_code *code, uint32_t arch, int call, uint32_t action)
+{
+    emit_load(code, offsetof(struct seccomp_data, arch));
+    emit(code, BPF_JMP | BPF_JEQ | BPF_K, arch, 0, 3);
+    emit_load(code, offsetof(struct seccomp_data, nr));
+    emit(code, BPF_JMP | BPF_JEQ | BPF_K, (size_t)call, 0, 1);
+    emit_return(code, action);
+}
+
 int bpf_load(const bpf_code *code, unsigned flags, struct error *error)
 {
     if (code->count > BPF_MAXINSNS)

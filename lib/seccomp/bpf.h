@@ -14,5 +14,7 @@
 typedef VEC(struct sock_filter) bpf_code;
 
 void bpf_compile(const struct filter *filter, bpf_code *code);
+/* Adds instructions that decide one call, and leave any other to those that follow. */
+void bpf_add_exception(bpf_code *code, uint32_t arch, int call, uint32_t action);
 /* For every thread; `flags` are more SECCOMP_FILTER_FLAG_ bits. Needs no_new_privs. */
 MUST_CHECK int bpf_load(const bpf_code *code, unsigned flags, struct error *error);

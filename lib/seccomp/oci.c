@@ -64,6 +64,8 @@ static const struct word other_abis[] = {{"SCMP_ARCH_ARM", SCMP_ARCH_ARM}};
 struct reader {
     scmp_filter_ctx context;
     uint32_t default_action;
+    /* What comes before the program that libseccomp makes. */
+    bpf_code *code;
     bool failed;
     struct error *error;
 };
@@ -180,6 +182,11 @@ static void add_call(struct reader *reader, const char *name, uint32_t action,
     /* Runtimes pass over names that they do not know, as profiles expect. */
     if (reader->failed || (by_number && number < 0) || action == reader->default_action)
         return;
+    /* libseccomp refuses a call that is newer than itself once there are other ABIs. */
+    if (by_number && count == 0) {
+        bpf_add_exception(reader->code, seccomp_arch_native(), number, action);
+        return;
+    }
 
     /* Several conditions on one argument are alternatives, as in runc. */
     unsigned seen = 0;
@@ -191,8 +198,7 @@ static void add_call(struct reader *reader, const char *name, uint32_t action,
     for (size_t i = 0; i < (repeats ? count : 1); i++) {
         int result = seccomp_rule_add_array(reader->context, action, number,
                                             repeats ? 1 : (unsigned)count, conditions + i);
-        /* libseccomp cannot carry a bare number over to other ABIs; there the default stands. */
-        if (result < 0 && !(by_number && action == SCMP_ACT_ALLOW))
+        if (result < 0)
             reject(reader, "cannot add the rule for %s: %s", name, strerror(-result));
     }
 }
@@ -246,14 +252,15 @@ static int export_code(scmp_filter_ctx context, bpf_code *code, struct error *er
     if (fd < 0 || (errno = -seccomp_export_bpf(context, fd)) != 0 || lseek(fd, 0, SEEK_SET) < 0 ||
         read_all(fd, SIZE_MAX, &bytes) < 0)
         return fail_errno(error, "cannot compile it");
-    code->count = code->capacity = bytes.length / sizeof(struct sock_filter);
-    code->items = (void *)text_take(&bytes);
+    const struct sock_filter *program = (const void *)bytes.data;
+    for (size_t i = 0; i < bytes.length / sizeof(*program); i++)
+        vec_push(code, program[i]);
     return 0;
 }
 
 static int compile(json_object *root, bpf_code *code, unsigned *flags, struct error *error)
 {
-    struct reader reader = {.error = error};
+    struct reader reader = {.code = code, .error = error};
     json_object *section = member(&reader, root, "linux", json_type_object);
     json_object *profile = section ? member(&reader, section, "seccomp", json_type_object) : root;
     reader.default_action = action_of(&reader, profile, "defaultAction", "defaultErrnoRet");
