@@ -9,6 +9,7 @@
 #include "base/exec.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/privilege.h"
 #include "base/program.h"
 #include "changes/clock.h"
 #include "ns/init.h"
@@ -233,7 +234,10 @@ static int do_without(struct nswrap *self, struct error *error)
         return 0;
     if (policy_number(&invocation->policy, KEY_MODE, MODE_DIRECT) != MODE_DIRECT)
         return fail_prefix(error, "cannot work on a copy");
-    return best_effort_excuse(&invocation->effort, "namespaces", error) < 0 ? -1 : 1;
+    if (best_effort_excuse(&invocation->effort, "namespaces", error) < 0 ||
+        privilege_drop(error) < 0)
+        return -1;
+    return 1;
 }
 
 int main(int argc, char **argv)

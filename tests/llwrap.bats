@@ -35,7 +35,7 @@ rights() {
 @test "the command has no capabilities and cannot gain any" {
     run -0 unshare --user --map-root-user cat /proc/self/status
     never_said $'CapEff:\t0000000000000000'
-    for program in "llwrap -p base" scwrap "nswrap -p base"; do
+    for program in "llwrap -p base" scwrap "nswrap -p base" cgwrap; do
         # shellcheck disable=SC2086 # several words
         run -0 unshare --user --map-root-user $program cat /proc/self/status
         [[ $(grep -c '^Cap.*0000000000000000' <<<"$output") == 5 ]]

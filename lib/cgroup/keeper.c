@@ -11,6 +11,7 @@
 #include "base/chain.h"
 #include "base/child.h"
 #include "base/exec.h"
+#include "base/privilege.h"
 #include "base/program.h"
 #include "base/units.h"
 #include "cgroup/tree.h"
@@ -47,6 +48,12 @@ static int set_rlimit(unsigned resource, uint64_t most, const char *name, struct
     return setrlimit(resource, &limit) < 0 ? fail_errno(error, "cannot limit %s", name) : 0;
 }
 
+static bool runs_toolchain(const struct kept_job *job)
+{
+    AUTO_FREE char *tool = chain_next(job->argv[0]);
+    return tool != NULL;
+}
+
 static int become_command(const struct keeper *keeper)
 {
     const struct kept_job *job = keeper->job;
@@ -55,13 +62,10 @@ static int become_command(const struct keeper *keeper)
         set_rlimit(RLIMIT_FSIZE, job->file_size, "file-size", &error) < 0 ||
         set_rlimit(RLIMIT_NOFILE, job->open_files, "open-files", &error) < 0)
         return refuse(&error);
+    /* The toolchain's programs may need root's capabilities, and drop them in their turn. */
+    if (geteuid() == 0 && !runs_toolchain(job) && privilege_drop(&error) < 0)
+        return refuse(&error);
     return exec_command(job->argv);
-}
-
-static bool runs_toolchain(const struct kept_job *job)
-{
-    AUTO_FREE char *tool = chain_next(job->argv[0]);
-    return tool != NULL;
 }
 
 static uint64_t after(uint64_t start_ms, uint64_t duration_ms)
