@@ -32,6 +32,7 @@ cgroups() {
     limits=(--timeout 5m)
     if cgwrap --memory 256M --pids 64 true 2>/dev/null; then limits+=(--memory 256M --pids 64); fi
     files=$(find . | sort)
+    earlier=$(cgroups)
 
     export -f one_run
     export ATTEMPT
@@ -41,7 +42,7 @@ cgroups() {
     run -1 grep "$BATS_TEST_TMPDIR" /proc/self/mountinfo
 
     # Other tests may be running, but none of their cgroups lasts.
-    before=$(cgroups)
+    before=$(comm -13 <(echo "$earlier") <(cgroups))
     swept() {
         cordon "${limits[@]}" true
         [[ -z $(comm -12 <(echo "$before") <(cgroups)) ]]
