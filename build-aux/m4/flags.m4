@@ -28,7 +28,15 @@ AS_IF([test "$enable_static_wrappers" != no], [
     CORDON_TRY_FLAGS([STATIC_LDFLAGS], [-static-pie])
     LIBS=$cordon_saved
 ])
-AS_IF([test -n "$STATIC_LDFLAGS"], [cordon_linking=static], [
+AS_IF([test -n "$STATIC_LDFLAGS"], [
+    cordon_linking=static
+    # Fewer mappings and page faults at each exec and fork.
+    CORDON_TRY_FLAGS([STATIC_LDFLAGS], [-Wl,-z,noseparate-code])
+    # An older static glibc would link with packed relocations, and then not apply them.
+    AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include <features.h>
+                                        _Static_assert(__GLIBC_PREREQ(2, 36), "");]])],
+                      [CORDON_TRY_FLAGS([STATIC_LDFLAGS], [-Wl,-z,pack-relative-relocs,--fatal-warnings])])
+], [
     STATIC_LDFLAGS=-pie
     cordon_linking="dynamic, which starts slower and needs a grant for the libraries"
 ])

@@ -30,7 +30,7 @@ static void pass(const struct rule *rule, struct strlist *entries)
         return;
     }
     for (char **entry = environ; entry != NULL && *entry != NULL; entry++) {
-        if (strncmp(*entry, rule->value, fixed) != 0 || strchr(*entry, '=') == NULL ||
+        if ((fixed > 0 && **entry != *rule->value) || strncmp(*entry, rule->value, fixed) != 0 || strchr(*entry, '=') == NULL ||
             str_after(*entry, CHAIN_PREFIX))
             continue;
         AUTO_FREE char *name = str_copy_n(*entry, strcspn(*entry, "="));

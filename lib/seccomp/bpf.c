@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -80,6 +81,55 @@ static void emit_search(bpf_code *code, const struct filter *filter, const struc
     emit_search(code, filter, runs + half, count - half);
 }
 
+/* The farthest instruction in a jump's reach that does what its target does. */
+static uint8_t farthest_twin(const bpf_code *code, size_t next, uint8_t offset)
+{
+    const struct sock_filter *target = &code->items[next + offset];
+    if (BPF_CLASS(target->code) != BPF_RET)
+        return offset;
+    for (size_t far = MIN(UINT8_MAX, code->count - 1 - next); far > offset; far--) {
+        const struct sock_filter *other = &code->items[next + far];
+        if (other->code == target->code && other->k == target->k)
+            return (uint8_t)far;
+    }
+    return offset;
+}
+
+/* Has jumps share their returns, and drops the rest: the kernel's time goes by the length. */
+static void share_returns(bpf_code *code)
+{
+    AUTO_FREE bool *reached = mem_alloc(code->count + 1);
+    AUTO_FREE size_t *place = mem_resize(NULL, code->count, sizeof(*place));
+    size_t kept = 0;
+    reached[0] = true;
+    for (size_t i = 0; i < code->count; i++) {
+        struct sock_filter *step = &code->items[i];
+        place[i] = kept;
+        kept += reached[i];
+        if (step->code == (BPF_JMP | BPF_JA)) {
+            reached[i + 1 + step->k] = true;
+        } else if (BPF_CLASS(step->code) == BPF_JMP) {
+            step->jt = farthest_twin(code, i + 1, step->jt);
+            step->jf = farthest_twin(code, i + 1, step->jf);
+            reached[i + 1 + step->jt] = reached[i + 1 + step->jf] = true;
+        } else if (BPF_CLASS(step->code) != BPF_RET) {
+            reached[i + 1] = true;
+        }
+    }
+    for (size_t i = 0; i < code->count; i++) {
+        struct sock_filter step = code->items[i];
+        if (step.code == (BPF_JMP | BPF_JA)) {
+            step.k = (uint32_t)(place[i + 1 + step.k] - place[i] - 1);
+        } else if (BPF_CLASS(step.code) == BPF_JMP) {
+            step.jt = (uint8_t)(place[i + 1 + step.jt] - place[i] - 1);
+            step.jf = (uint8_t)(place[i + 1 + step.jf] - place[i] - 1);
+        }
+        if (reached[i])
+            code->items[place[i]] = step;
+    }
+    code->count = kept;
+}
+
 void bpf_compile(const struct filter *filter, bpf_code *code)
 {
     bool has_checks[CALL_LIMIT + 1] = {0};
@@ -102,6 +152,7 @@ void bpf_compile(const struct filter *filter, bpf_code *code)
     emit_return(code, filter->foreign);
     emit_load(code, offsetof(struct seccomp_data, nr));
     emit_search(code, filter, runs, count);
+    share_returns(code);
 }
 
 void bpf_add_exception(bpf_code *code, uint32_t arch, int call, uint32_t action)
