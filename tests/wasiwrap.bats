@@ -380,3 +380,14 @@ END
     [ "$(grep -c 'src/main.c:1: warning: strcpy' <<<"$output")" = 2 ]
     said "severity: error"
 }
+
+@test "cordon runs a component in this tier, with only what its flags grant" {
+    needs_components
+    mkdir src
+    echo 'gets(line);' >src/main.c
+    run cordon --ro src -- "$GUESTS/lint.wasm" src/main.c
+    said "gets cannot be used safely"
+    run cordon -- "$GUESTS/lint.wasm" src/main.c
+    ((status != 0))
+    never_said "gets cannot be used safely"
+}
