@@ -224,8 +224,11 @@ static int become_keeper(struct keeper *keeper)
         terminate(keeper);
     kill_tree(keeper);
     int status = conclude(keeper, timed_out);
-    /* Else the front does it, since it may have a cgroup to return to. */
-    if (keeper->front_died)
+    /*
+     * Else the front does it, since it may have a cgroup to return to. But a SIGKILL to the whole
+     * process group can show in the command before it does in the front.
+     */
+    if (keeper->front_died || (status == EXIT_SIGNAL_BASE + SIGKILL && !keeper->group.home.vacated))
         cgroup_remove(&keeper->group);
     return status;
 }
