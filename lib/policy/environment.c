@@ -30,8 +30,8 @@ static void pass(const struct rule *rule, struct strlist *entries)
         return;
     }
     for (char **entry = environ; entry != NULL && *entry != NULL; entry++) {
-        if ((fixed > 0 && **entry != *rule->value) || strncmp(*entry, rule->value, fixed) != 0 || strchr(*entry, '=') == NULL ||
-            str_after(*entry, CHAIN_PREFIX))
+        if ((fixed > 0 && **entry != *rule->value) || strncmp(*entry, rule->value, fixed) != 0 ||
+            strchr(*entry, '=') == NULL || str_after(*entry, CHAIN_PREFIX))
             continue;
         AUTO_FREE char *name = str_copy_n(*entry, strcspn(*entry, "="));
         if (rule->value[fixed] ? fnmatch(rule->value, name, 0) == 0 : name[fixed] == '\0')
