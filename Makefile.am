@@ -60,7 +60,10 @@ lint-flags:
 	@echo -std=c11 -I$(abs_builddir) -I$(abs_builddir)/lib -I$(abs_srcdir)/lib -include config.h \
 		$(foreach name,BINDIR PKGLIBEXECDIR PKGDATADIR,-D$(name)=__FILE__) $(LINT_INCLUDES)
 
+# A directory in EXTRA_DIST is copied from the build tree too, objects and all.
 dist-hook:
 	cp -p $(srcdir)/tests/*.bats $(distdir)/tests/
+	find $(distdir) \( -name '*.o' -o -name .deps -o -name .dirstamp -o -name __pycache__ \) \
+		-prune -exec rm -rf {} +
 
 .PHONY: bench fuzz lint-flags test-programs
