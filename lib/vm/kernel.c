@@ -16,8 +16,8 @@
 #include "base/dirs.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/tool.h"
 #include "vm/host.h"
-#include "vm/tool.h"
 
 static char *real_path(const char *directory, const char *name, struct error *error)
 {

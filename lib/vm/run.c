@@ -7,13 +7,13 @@
 #include "base/chain.h"
 #include "base/path.h"
 #include "base/program.h"
+#include "base/tool.h"
 #include "base/units.h"
 #include "changes/clock.h"
 #include "policy/environment.h"
 #include "policy/expand.h"
 #include "policy/places.h"
 #include "vm/steps.h"
-#include "vm/tool.h"
 
 enum {
     KILL_AFTER_MS = 2000

@@ -1,4 +1,4 @@
-#include "vm/tool.h"
+#include "base/tool.h"
 
 #include <unistd.h>
 
