@@ -35,6 +35,12 @@ include build-aux/make/image.am
 include build-aux/make/vm.am
 include build-aux/make/net.am
 include build-aux/make/wasi.am
+include build-aux/make/snap.am
+include build-aux/make/hold.am
+include build-aux/make/trace.am
+include build-aux/make/otel.am
+include build-aux/make/probe.am
+include build-aux/make/install.am
 
 TEST_ENVIRONMENT = CORDON_BUILD='$(abs_builddir)'
 
