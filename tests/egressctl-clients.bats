@@ -106,7 +106,7 @@ profile_is() {
     background "${ON_HOST[@]}" "$PYTHON" -m http.server --directory "$BED/www/pypi.test" 8005 2>/dev/null >&2
     eventually on_host curl -sf http://localhost:8005/
     sed -i 's|^index-url.*|index-url = http://localhost:8005/simple|' "$PIP_CONFIG_FILE"
-    run -0 on_host egressctl profile --print pypi
+    run -0 on_host env --ignore-signal=CHLD egressctl profile --print pypi
     [[ $output == *$'host-port = 8005\nallow = files.test' && ! -e $HOME/.config/cordon ]]
 }
 

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/chain.h"
@@ -16,14 +15,11 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/program.h"
+#include "base/tool.h"
 #include "commands.h"
 #include "net/netlink.h"
 #include "net/sockets.h"
 #include "policy/registry.h"
-
-enum {
-    LONGEST_OUTPUT = 1 << 22
-};
 
 static int on_option(void *context, int id, const char *value, struct error *error)
 {
@@ -71,39 +67,15 @@ static void leave_workspace(void)
     chain_end();
 }
 
-/* Runs a command from /, with its errors in the file "log". Returns its wait status, or -1. */
-static int capture(const struct survey *survey, const struct strlist *argv, struct text *output)
+/* Runs a command from /. Returns its exit status, and sets `why` to its last complaint. */
+static int capture(char *const *words, struct text *output, struct error *why)
 {
-    int ends[2];
-    pid_t pid = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
-    if (pid < 0)
-        return -1;
-    if (pid == 0) {
-        AUTO_FREE char *log = path_join(survey->work.path, "log");
-        leave_workspace();
-        if (chdir("/") == 0 && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
-            dup2(ends[1], STDOUT_FILENO) >= 0 &&
-            dup2(open(log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), STDERR_FILENO) >= 0)
-            execv(argv->items[0], argv->items);
-        _exit(EXIT_CANNOT_EXECUTE);
-    }
-    close(ends[1]);
-    int status = -1;
-    bool whole = read_all(ends[0], LONGEST_OUTPUT, output) == 0;
-    close(ends[0]);
-    return waitpid(pid, &status, 0) == pid && whole ? status : -1;
-}
-
-/* The last line that the client complained with. The caller frees it. */
-static char *last_words(const struct survey *survey)
-{
-    AUTO_FREE char *path = path_join(survey->work.path, "log");
-    AUTO_TEXT struct text log = {0};
-    struct error ignored;
-    if (file_read(AT_FDCWD, path, LONGEST_OUTPUT, &log, &ignored) < 0 || log.length == 0)
-        return str_copy("it gave no reason");
-    const char *all = str_trim(log.data);
-    return str_copy(strrchr(all, '\n') ? strrchr(all, '\n') + 1 : all);
+    AUTO_TEXT struct text errors = {0};
+    const int status = tool_capture(&(struct tool_call){words, NULL, "/", output, &errors}, why);
+    const char *all = errors.length ? str_trim(errors.data) : "it gave no reason";
+    if (status >= 0)
+        error_set(why, "%s", strrchr(all, '\n') ? strrchr(all, '\n') + 1 : all);
+    return status;
 }
 
 static void add_line(struct survey *survey, const char *line)
@@ -164,14 +136,10 @@ static void add_url(struct survey *survey, const char *url)
 
 static int ask_client(struct survey *survey, struct error *error)
 {
-    AUTO_STRLIST struct strlist argv = {0};
     AUTO_STRLIST struct strlist urls = {0};
     AUTO_TEXT struct text output = {0};
-    strlist_add_all(&argv, (char *[]){survey->script, "ask", (char *)survey->name, NULL});
-    if (capture(survey, &argv, &output) != 0) {
-        AUTO_FREE char *why = last_words(survey);
-        return fail(error, "%s", why);
-    }
+    if (capture((char *[]){survey->script, "ask", (char *)survey->name, NULL}, &output, error) != 0)
+        return -1;
     strlist_add_split(&urls, output.data, '\n');
     vec_each (url, &urls)
         add_url(survey, *url);
@@ -199,24 +167,19 @@ static size_t read_events(struct survey *survey, const char *events)
 
 static int try_fetch(struct survey *survey, struct error *error)
 {
-    AUTO_FREE char *self = chain_find("egressctl", error);
-    if (self == NULL)
-        return -1;
     AUTO_STRLIST struct strlist argv = {0};
     AUTO_TEXT struct text events = {0};
-    strlist_add(&argv, self);
-    strlist_add_split(&argv, "run --audit --events /dev/stdout", ' ');
+    strlist_add_split(&argv, "egressctl run --audit --events /dev/stdout", ' ');
     vec_each (option, &survey->options)
         strlist_add(&argv, *option);
     strlist_add_all(&argv, (char *[]){"--", survey->script, "fetch", (char *)survey->name,
                                       survey->work.path, NULL});
-    int status = capture(survey, &argv, &events);
-    AUTO_FREE char *why = last_words(survey);
+    int status = capture(argv.items, &events, error);
     if (read_events(survey, events.data) == 0 || survey->lines.count == 0)
-        return fail(error, "its client reached no registry: %s", why);
+        return fail_prefix(error, "its client reached no registry");
     if (status != 0)
         report("warning: the profile %s may lack a download host, since a trial fetch failed: %s",
-               survey->name, why);
+               survey->name, error->text);
     return 0;
 }
 
@@ -255,6 +218,7 @@ static int make_profile(struct survey *survey, bool print, struct error *error)
     AUTO_FREE char *parent = survey->script ? dirs_cache("registry", error) : NULL;
     if (parent == NULL || run_directory_make(parent, &survey->work, error) < 0)
         return -1;
+    leave_workspace();
     bool found = ask_client(survey, error) == 0 && try_fetch(survey, error) == 0;
     run_directory_remove(&survey->work);
     return found ? deliver(survey, print, error) : -1;

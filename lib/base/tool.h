@@ -1,11 +1,32 @@
-/* Running another program of the toolchain to its end. */
+/*
+ * Running a helper program to its end. Its first word is the bare name of a program of the
+ * toolchain, or an absolute path: PATH is never searched.
+ */
 #pragma once
 
 #include "base/error.h"
 #include "base/strlist.h"
+#include "base/text.h"
 
 /*
- * The first word is the program's bare name. `input` becomes its stdin, unless it is -1. Returns
- * its exit status, and it has said why if that is not 0; or -1.
+ * Runs it as a part of this program, with our output, events and signals. `input` becomes its
+ * stdin, unless it is -1. Returns its exit status, and it has said why if that is not 0; or -1.
  */
 MUST_CHECK int tool_run(const struct strlist *words, int input, struct error *error);
+
+struct tool_call {
+    /* Ends in NULL. */
+    char *const *words;
+    /* NULL for ours. */
+    char *const *environment;
+    const char *directory;
+    /* What it writes is appended to these, up to 4 MiB each. They may be one text. */
+    struct text *output;
+    /* NULL leaves it our stderr. */
+    struct text *errors;
+};
+
+/* Runs it with an empty stdin, and without our stdout. Returns its exit status, or -1. */
+MUST_CHECK int tool_capture(const struct tool_call *call, struct error *error);
+/* Runs it in silence. Unless it succeeds, the error is what it said. */
+MUST_CHECK int tool_try(char *const *words, char *const *environment, struct error *error);

@@ -4,27 +4,25 @@
  */
 #include "cgroup/systemd.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/program.h"
+#include "base/tool.h"
 #include "base/units.h"
 #include "cgroup/node.h"
 
 enum {
     MOVE_PATIENCE_MS = 25000,
-    REPLY_MOST = 1 << 16
+    CGROUPS_MOST = 1 << 16
 };
 
 bool systemd_is_running(void)
@@ -84,45 +82,12 @@ static const char *find_busctl(void)
     return "/usr/bin/busctl";
 }
 
-static int run_busctl(char *const *argv, char *const *environment, struct error *error)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(error, "cannot run %s", argv[0]);
-    AUTO_CLOSE int reply = ends[0];
-    posix_spawn_file_actions_t actions;
-    if (posix_spawn_file_actions_init(&actions) != 0 ||
-        posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO) != 0 ||
-        posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO) != 0)
-        out_of_memory();
-    pid_t pid;
-    int code = posix_spawn(&pid, argv[0], &actions, NULL, argv, environment);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    if (code != 0) {
-        errno = code;
-        return fail_errno(error, "cannot run %s", argv[0]);
-    }
-
-    AUTO_TEXT struct text said = {0};
-    (void)!read_all(reply, REPLY_MOST, &said);
-    cleanup_close(&reply);
-    /* With SIGCHLD ignored there is no status, but busctl speaks only when it fails. */
-    int status = 0;
-    if (waitpid(pid, &status, 0) < 0)
-        status = said.length > 0;
-    if (status == 0)
-        return 0;
-    return fail(error, "systemd gave no cgroup: %s",
-                said.length > 0 ? str_trim(said.data) : "busctl failed");
-}
-
 /* The reply says only that the job is queued. */
 static int await_move(const char *unit, struct error *error)
 {
     for (const uint64_t start = now_ms(); now_ms() - start < MOVE_PATIENCE_MS; poll(NULL, 0, 1)) {
         AUTO_TEXT struct text cgroups = {0};
-        if (file_read(AT_FDCWD, "/proc/self/cgroup", REPLY_MOST, &cgroups, error) < 0)
+        if (file_read(AT_FDCWD, "/proc/self/cgroup", CGROUPS_MOST, &cgroups, error) < 0)
             return -1;
         if (strstr(text_string(&cgroups), unit) != NULL)
             return 0;
@@ -145,5 +110,7 @@ int systemd_enter_scope(struct error *error)
         find_busctl(), geteuid() == 0 ? "--system" : "--user", unit, getpid(), program_name());
     AUTO_STRLIST struct strlist argv = {0};
     strlist_add_split(&argv, words, ' ');
-    return run_busctl(argv.items, environment.items, error) < 0 ? -1 : await_move(unit, error);
+    if (tool_try(argv.items, environment.items, error) < 0)
+        return fail_prefix(error, "systemd gave no cgroup");
+    return await_move(unit, error);
 }
