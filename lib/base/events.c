@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,9 +21,31 @@
 #define OPEN_FILE CHAIN_PREFIX "_EVENTS"
 /* Real paths, one a line. */
 #define UNPROTECTED CHAIN_PREFIX "_EVENT_FILES"
+/* How a message for the tap alone starts. */
+#define LINK_NOTE "{\"link\":"
+
+enum {
+    /* Room for two paths whose every byte is escaped. */
+    MESSAGE_SIZE = 64 << 10
+};
 
 static int output = -1;
+/* Empty while the events go to a tap and to no file. */
 static char *output_path;
+static bool output_is_tap;
+/* The writing end of this program's own tap, which the next one gets in place of `output`. */
+static int tap_inlet = -1;
+
+union one_descriptor {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof(int))];
+};
+
+static void set_path(const char *path)
+{
+    free(output_path);
+    output_path = str_copy(path);
+}
 
 static int inherit(struct error *error)
 {
@@ -32,11 +55,14 @@ static int inherit(struct error *error)
     size_t digits = strcspn(value, ":");
     AUTO_FREE char *number = str_copy_n(value, digits);
     uint64_t fd;
+    struct stat status;
     if (value[digits] != ':' || parse_number(number, 3, INT_MAX, &fd, error) < 0 ||
-        fcntl((int)fd, F_SETFD, FD_CLOEXEC) < 0)
+        fcntl((int)fd, F_SETFD, FD_CLOEXEC) < 0 || fstat((int)fd, &status) < 0)
         return fail(error, "cannot take over the events file: %s is wrong", OPEN_FILE);
     output = (int)fd;
-    output_path = str_copy(value + digits + 1);
+    /* No path opens a socket. */
+    output_is_tap = S_ISSOCK(status.st_mode);
+    set_path(value + digits + 1);
     chain_setenv(OPEN_FILE, NULL);
     return 0;
 }
@@ -45,29 +71,51 @@ static int inherit(struct error *error)
  * An earlier command may have left a link where the events go, to have them written over some
  * other file. Links such as /dev/stderr and /dev/fd/N are the caller's own.
  */
-static int open_output(const char *path, struct error *error)
+int events_open_record(const char *path, const char *what, struct error *error)
 {
     bool device = str_after(path, "/dev/") && !str_after(path, "/dev/shm/");
     int flags = O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC;
     bool follow = device || str_after(path, "/proc/");
-    output = open(path, follow ? flags : flags | O_NOFOLLOW, 0666);
+    AUTO_CLOSE int fd = open(path, follow ? flags : flags | O_NOFOLLOW, 0666);
     struct stat status;
-    if (output < 0 && errno == ELOOP)
-        return fail(error, "cannot open %s for events: it is a symbolic link", path);
-    if (output < 0 || fstat(output, &status) < 0)
-        return fail_errno(error, "cannot open %s for events", path);
+    if (fd < 0 && errno == ELOOP)
+        return fail(error, "cannot open %s for %s: it is a symbolic link", path, what);
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fail_errno(error, "cannot open %s for %s", path, what);
     if (!S_ISREG(status.st_mode) || status.st_nlink == 0)
-        return 0;
+        return fd_take(&fd);
 
     AUTO_FREE char *real = realpath(path, NULL);
     if (real == NULL)
         return fail_errno(error, "cannot resolve %s", path);
     if (strchr(real, '\n') != NULL)
-        return fail(error, "cannot use %s for events: its path has a newline", path);
+        return fail(error, "cannot use %s for %s: its path has a newline", path, what);
     const char *others = getenv(UNPROTECTED);
     AUTO_FREE char *all = str_format("%s%s\n", others ? others : "", real);
     chain_setenv(UNPROTECTED, all);
-    return 0;
+    return fd_take(&fd);
+}
+
+/* Takes `file`. A tap is sent it, and does the writing, so that each program has one descriptor. */
+static int redirect(int file, const char *path)
+{
+    set_path(path);
+    if (!output_is_tap) {
+        cleanup_close(&output);
+        output = file;
+        return 0;
+    }
+    union one_descriptor control = {.space = {0}};
+    control.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(file)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), &file, sizeof(file));
+    const struct msghdr message = {.msg_iov = &(struct iovec){output_path, strlen(output_path)},
+                                   .msg_iovlen = 1,
+                                   .msg_control = &control,
+                                   .msg_controllen = sizeof(control)};
+    ssize_t sent = sendmsg(output, &message, MSG_NOSIGNAL);
+    cleanup_close(&file);
+    return sent < 0 ? -1 : 0;
 }
 
 int events_open(const char *path, struct error *error)
@@ -81,15 +129,20 @@ int events_open(const char *path, struct error *error)
         return -1;
     if (output >= 0 && str_equal(absolute, output_path))
         return 0;
-    cleanup_close(&output);
-    free(output_path);
-    output_path = str_copy(absolute);
-    return open_output(absolute, error);
+    int file = events_open_record(absolute, "events", error);
+    if (file < 0)
+        return -1;
+    return redirect(file, absolute) < 0 ? fail_errno(error, "cannot use %s for events", path) : 0;
 }
 
 int events_fd(void)
 {
     return output;
+}
+
+bool events_have_file(void)
+{
+    return output >= 0 && *output_path != '\0';
 }
 
 void events_unprotected(struct strlist *paths)
@@ -104,13 +157,78 @@ void events_protected(void)
 
 int events_hand_on(bool to_toolchain, struct error *error)
 {
-    if (output >= 0 && fcntl(output, F_SETFD, to_toolchain ? 0 : FD_CLOEXEC) < 0)
+    /* cordon writes no events, but may have been handed them. */
+    if (output < 0 && inherit(error) < 0)
+        return -1;
+    const int fd = tap_inlet >= 0 ? tap_inlet : output;
+    if (fd >= 0 && fcntl(fd, F_SETFD, to_toolchain ? 0 : FD_CLOEXEC) < 0)
         return fail_errno(error, "cannot pass on the events file");
-    if (output < 0 || !to_toolchain)
+    if (fd < 0 || !to_toolchain)
         return 0;
-    AUTO_FREE char *value = str_format("%d:%s", output, output_path);
+    AUTO_FREE char *value = str_format("%d:%s", fd, output_path ? output_path : "");
     chain_setenv(OPEN_FILE, value);
     return 0;
+}
+
+/* A tap that has gone was killed, and its chain is on the way out. */
+static void put_line(const struct text *line)
+{
+    static bool warned;
+    if (write_all(output, line->data, line->length) < 0 && !warned && !output_is_tap) {
+        warned = true;
+        report("warning: cannot write events to %s: %s", output_path, strerror(errno));
+    }
+}
+
+void events_note_link(const char *command)
+{
+    if (!output_is_tap)
+        return;
+    AUTO_FREE char *next = chain_next(command);
+    AUTO_TEXT struct text note = {0};
+    text_add(&note, LINK_NOTE);
+    text_add_json(&note, program_name());
+    if (next == NULL) {
+        text_add(&note, ",\"command\":");
+        text_add_json(&note, path_base(command));
+    }
+    text_add(&note, "}\n");
+    put_line(&note);
+}
+
+int events_tap(struct error *error)
+{
+    /* Unlike a pipe, this keeps long lines of several writers apart. */
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(error, "cannot listen to the chain's events");
+    tap_inlet = ends[1];
+    return ends[0];
+}
+
+bool events_tap_read(int tap, struct text *line)
+{
+    static char bytes[MESSAGE_SIZE];
+    union one_descriptor control = {.space = {0}};
+    struct msghdr message = {.msg_iov = &(struct iovec){bytes, sizeof(bytes)},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             /* Without the padding, where a second descriptor would fit. */
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+    const ssize_t length = recvmsg(tap, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (length <= 0)
+        return false;
+    text_truncate(line, 0);
+    text_add_n(line, bytes, (size_t)length);
+    if (control.header.cmsg_type == SCM_RIGHTS) {
+        int file;
+        memcpy(&file, CMSG_DATA(&control.header), sizeof(file));
+        redirect(file, line->data);
+        text_truncate(line, 0);
+    } else if (output_is_tap || (output >= 0 && !str_after(line->data, LINK_NOTE))) {
+        put_line(line);
+    }
+    return true;
 }
 
 /* By hand, because gmtime_r reads the time zone's file, which a confined program may not. */
@@ -169,18 +287,14 @@ void event_bool(struct event *event, const char *key, bool value)
 
 void event_end(struct event *event)
 {
-    static bool warned;
     if (output < 0)
         return;
     text_add(&event->line, "}\n");
-    if (write_all(output, event->line.data, event->line.length) < 0 && !warned) {
-        warned = true;
-        report("warning: cannot write events to %s: %s", output_path, strerror(errno));
-    }
+    put_line(&event->line);
     text_free(&event->line);
 }
 
-struct event event_begin_end(enum outcome outcome, int status)
+const char *outcome_name(enum outcome outcome)
 {
     static const char *const reasons[] = {
         [OUTCOME_EXIT] = "exit",
@@ -189,8 +303,13 @@ struct event event_begin_end(enum outcome outcome, int status)
         [OUTCOME_OUT_OF_MEMORY] = "out-of-memory",
         [OUTCOME_FAILURE] = "failure",
     };
+    return reasons[outcome];
+}
+
+struct event event_begin_end(enum outcome outcome, int status)
+{
     struct event event = event_begin("end");
-    event_string(&event, "reason", reasons[outcome]);
+    event_string(&event, "reason", outcome_name(outcome));
     event_number(&event, "status", status);
     if (outcome != OUTCOME_EXIT && status > EXIT_SIGNAL_BASE)
         event_number(&event, "signal", status - EXIT_SIGNAL_BASE);
