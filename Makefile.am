@@ -13,6 +13,7 @@ CORE_LIBS = libpolicy.a libbase.a $(INIH_LIBS)
 
 bin_PROGRAMS =
 pkglibexec_PROGRAMS =
+pkglibexec_SCRIPTS =
 noinst_PROGRAMS =
 noinst_LIBRARIES =
 dist_man_MANS =

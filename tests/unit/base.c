@@ -1,5 +1,6 @@
 /* lib/base: quantities, escaping, paths, the cursor, and removing trees. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/tool.h"
 #include "base/units.h"
 #include "unit.h"
 
@@ -108,6 +110,25 @@ TEST(a_tree_is_removed_at_any_depth_and_mode_without_following_links)
     assert_int_equal(tree_remove(AT_FDCWD, top, &error), 0);
 }
 
+TEST(a_helper_may_fill_both_pipes_and_its_status_survives_an_ignored_sigchld)
+{
+    AUTO_TEXT struct text output = {0};
+    AUTO_TEXT struct text errors = {0};
+    char *words[] = {"/bin/sh", "-c", "printf %200000s >&2; cat; pwd; exit 3", NULL};
+    signal(SIGCHLD, SIG_IGN);
+    assert_int_equal(tool_capture(&(struct tool_call){words, NULL, "/", &output, &errors}, &error),
+                     3);
+    assert_true(signal(SIGCHLD, SIG_DFL) == SIG_IGN);
+    assert_string_equal(output.data, "/\n");
+    assert_int_equal(errors.length, 200000);
+
+    assert_int_equal(
+        tool_try((char *[]){"/bin/sh", "-c", "echo why >&2; false", NULL}, NULL, &error), -1);
+    assert_string_equal(error.text, "why");
+    assert_int_equal(tool_try((char *[]){"/absent", NULL}, NULL, &error), -1);
+    assert_string_equal(error.text, "cannot run /absent: No such file or directory");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -117,6 +138,7 @@ int main(void)
         cmocka_unit_test(a_path_is_below_a_directory_only_at_a_slash),
         cmocka_unit_test(a_cursor_stays_overrun),
         cmocka_unit_test(a_tree_is_removed_at_any_depth_and_mode_without_following_links),
+        cmocka_unit_test(a_helper_may_fill_both_pipes_and_its_status_survives_an_ignored_sigchld),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
