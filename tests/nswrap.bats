@@ -153,6 +153,31 @@ load helpers/process
         "end exit 9 - end signal 139 11" ]]
 }
 
+@test "signals that arrive while the command ends do not cost it its status" {
+    is() { [[ $(ps -o stat= -p "$1") == "$2"* ]]; }
+    forwarded() { grep -qE '^ShdPnd:\s0+$' "/proc/$1/status" && is "$1" S; }
+    background nswrap -p base --rw . sh -c ': >ready; until [ -e go ]; do sleep 0.05; done; exit 7'
+    outer=$!
+    eventually test -e ready
+    init=$(pgrep -P "$outer")
+    command=$(pgrep -P "$init")
+    kill -STOP "$init"
+    eventually is "$init" T
+    for _ in 1 2 3; do
+        kill -WINCH "$outer"
+        eventually forwarded "$outer"
+    done
+    kill -STOP "$outer"
+    touch go
+    eventually is "$command" Z
+    kill -CONT "$init"
+    eventually is "$init" Z
+    kill -CONT "$outer"
+    status=0
+    wait "$outer" || status=$?
+    ((status == 7))
+}
+
 @test "discard keeps the workspace as it was, and --changes saves a layer" {
     mkdir gone
     echo old | tee changed >gone/file

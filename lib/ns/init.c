@@ -29,26 +29,55 @@ static void reap(const struct init *init)
             init->child->ended = true;
             init->child->wait_status = status;
         } else if (WSTOPSIG(status) != SIGTTIN && WSTOPSIG(status) != SIGTTOU) {
-            line_send(init->line, (struct message){MESSAGE_STOPPED});
+            line_send(init->line, (struct message){MESSAGE_STOPPED, init->continued});
         }
     }
 }
 
-static void take_signals(const struct init *init)
+static void take_signals(struct init *init)
 {
     struct signalfd_siginfo info;
     while (read(init->child->signals, &info, sizeof(info)) == sizeof(info)) {
         int number = (int)info.ssi_signo;
-        if (number == SIGCHLD)
+        if (number == SIGCHLD) {
             reap(init);
-        else if (number == SIGTTIN || number == SIGTTOU)
+        } else if (number == SIGTTIN || number == SIGTTOU) {
+            init->awaits_terminal = true;
             line_send(init->line, (struct message){MESSAGE_WANTS_TERMINAL, number});
-        else if (info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT))
+        } else if (info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT)) {
             line_send(init->line, (struct message){MESSAGE_KEY, number});
+        }
     }
 }
 
-static int supervise(const struct init *init, int mounts, struct error *error)
+static bool stop_key_is_pending(void)
+{
+    sigset_t stop;
+    siginfo_t info;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    return sigtimedwait(&stop, &info, &(struct timespec){0}) == SIGTSTP &&
+           info.si_code == SI_KERNEL;
+}
+
+static void obey(struct init *init, struct message message)
+{
+    if (message.kind == MESSAGE_SUSPEND) {
+        kill(0, SIGTSTP);
+    } else if (message.kind == MESSAGE_CONTINUE) {
+        /* SIGCONT would discard a Ctrl-Z that came just after the terminal was lent. */
+        const bool owes_stop = init->awaits_terminal && stop_key_is_pending();
+        kill(0, SIGCONT);
+        if (owes_stop)
+            kill(0, SIGTSTP);
+        init->continued = message.value;
+        init->awaits_terminal = false;
+    } else {
+        kill(init->child->pid, message.value);
+    }
+}
+
+static int supervise(struct init *init, int mounts, struct error *error)
 {
     struct pollfd watched[] = {
         {mounts, POLLPRI}, {init->line, POLLIN}, {init->child->signals, POLLIN}};
@@ -61,7 +90,7 @@ static int supervise(const struct init *init, int mounts, struct error *error)
             struct message message;
             if (read(init->line, &message, sizeof(message)) != sizeof(message))
                 return 0;
-            kill(init->child->pid, message.value);
+            obey(init, message);
         }
         take_signals(init);
     }
@@ -134,7 +163,7 @@ static pid_t fork_expendable(void)
     return pid > 0 && write(score, own, (size_t)length) < 0 ? -1 : pid;
 }
 
-int init_run(const struct init *init, struct error *error)
+int init_run(struct init *init, struct error *error)
 {
     int ends[2];
     if (namespaces_map(init->identity, error) < 0)

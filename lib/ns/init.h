@@ -19,10 +19,14 @@ struct message {
     enum {
         /* To init: send the command signal `value`. */
         MESSAGE_SIGNAL,
+        /* Stop the sandbox's group, or continue it for time number `value`. */
+        MESSAGE_SUSPEND,
+        MESSAGE_CONTINUE,
         /* From init: the terminal sent the sandbox's group signal `value`. */
         MESSAGE_KEY,
         /* The sandbox used the terminal from the background, and got signal `value`. */
         MESSAGE_WANTS_TERMINAL,
+        /* The command stopped, after MESSAGE_CONTINUE number `value`. */
         MESSAGE_STOPPED,
         /* The command ended, with wait status `value`, and nothing went wrong. */
         MESSAGE_ENDED,
@@ -38,6 +42,10 @@ struct init {
     /* After job_prepare; its pid becomes the command's. */
     struct child *child;
     int line;
+    /* The latest MESSAGE_CONTINUE's number. */
+    int continued;
+    /* The sandbox is stopped until it gets the terminal. */
+    bool awaits_terminal;
     /* Make a network namespace, and bring up its loopback. */
     bool network;
     bool loopback;
@@ -45,4 +53,4 @@ struct init {
 
 /* Returns -1 with everything killed, 0 in init when it is over, or 1 in the process to exec from.
  */
-MUST_CHECK int init_run(const struct init *init, struct error *error);
+MUST_CHECK int init_run(struct init *init, struct error *error);

@@ -57,20 +57,37 @@ static void lend_terminal(struct job *job)
     sigprocmask(SIG_BLOCK, &steal, NULL);
 }
 
+static ino_t pid_namespace_of(pid_t pid)
+{
+    AUTO_FREE char *path = str_format("/proc/%d/ns/pid", pid);
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
 static void reclaim_terminal(struct job *job)
 {
     if (!job->lent)
         return;
     job->lent = false;
-    job->borrower = tcgetpgrp(job->terminal);
+    const pid_t holder = tcgetpgrp(job->terminal);
+    /* The shell takes the terminal once its own children have stopped, which this may not be. */
+    if (holder != job->child.pid && pid_namespace_of(holder) == pid_namespace_of(getpid()))
+        return;
+    job->borrower = holder;
     tcsetpgrp(job->terminal, getpgrp());
+}
+
+/* Through init, so that it can say which came first, this or a stop. */
+static void continue_sandbox(struct job *job)
+{
+    line_send(job->line, (struct message){MESSAGE_CONTINUE, ++job->continued});
 }
 
 static void resume(struct job *job)
 {
     if (job->borrower != 0)
         lend_terminal(job);
-    kill(-job->child.pid, SIGCONT);
+    continue_sandbox(job);
     /* A shell has left init's group. */
     if (job->borrower != 0)
         line_send(job->line, (struct message){MESSAGE_SIGNAL, SIGCONT});
@@ -88,7 +105,7 @@ static bool stop_by(int number)
 static void suspend(struct job *job)
 {
     reclaim_terminal(job);
-    kill(-job->child.pid, SIGTSTP);
+    line_send(job->line, (struct message){MESSAGE_SUSPEND});
     if (!stop_by(SIGTSTP))
         resume(job);
 }
@@ -101,7 +118,7 @@ static void on_message(struct job *job, struct message message)
     } else if (message.kind == MESSAGE_KEY) {
         job->child.interrupted |= message.value == SIGINT;
         kill(0, message.value);
-    } else if (message.kind == MESSAGE_STOPPED && job->lent) {
+    } else if (message.kind == MESSAGE_STOPPED && job->lent && message.value == job->continued) {
         reclaim_terminal(job);
         kill(0, SIGTSTP);
     } else if (message.kind == MESSAGE_WANTS_TERMINAL) {
@@ -112,7 +129,7 @@ static void on_message(struct job *job, struct message message)
             return;
         if (!job->lent)
             kill(-job->child.pid, SIGHUP);
-        kill(-job->child.pid, SIGCONT);
+        continue_sandbox(job);
     }
 }
 
@@ -163,9 +180,12 @@ void job_run(struct job *job, bool await_mounts)
         if (watched[2].revents != 0) {
             suspend(job);
         } else if (watched[0].revents != 0) {
-            if (read(job->line, &message, sizeof(message)) != sizeof(message))
+            const ssize_t got = read(job->line, &message, sizeof(message));
+            /* If init left a message of ours unread, this error comes ahead of its last ones. */
+            if (got == sizeof(message))
+                on_message(job, message);
+            else if (got >= 0 || errno != ECONNRESET)
                 break;
-            on_message(job, message);
         } else if (read(job->child.signals, &info, sizeof(info)) == sizeof(info)) {
             on_signal(job, &info);
         }

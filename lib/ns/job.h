@@ -20,6 +20,8 @@ struct job {
     /* The group inside that has the terminal or wants it back, or 0. */
     pid_t borrower;
     bool lent;
+    /* How often the sandbox was continued. A stop from before the last time is over. */
+    int continued;
 
     /* child.wait_status is the command's. If not, the sandbox failed and has said why. */
     bool has_status;
