@@ -26,6 +26,16 @@
 
 const volatile struct link_config link;
 
+/* There is a program for each, since a VM waits while the verifier reads the whole of one. */
+enum role {
+    /* For `attach`: it alone enforces. */
+    ROUTER,
+    /* On the TAP of `run`, which has one guest address and no IPv6. */
+    GATE,
+    /* The same without address rules, and so without a table. */
+    BARE_GATE,
+};
+
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
@@ -87,6 +97,11 @@ __noinline int is_guest(__u64 high, __u64 low)
     return is_source((struct wide_address){high, low});
 }
 
+static __always_inline int is_gate_guest(struct wide_address address)
+{
+    return address.low == link.sources[0].first.low;
+}
+
 static __always_inline int is_link_local(const struct wide_address *address)
 {
     return address->high == 0xfe80ULL << 48;
@@ -117,7 +132,7 @@ static __always_inline __u32 read_ports(struct packet *packet, __u8 protocol, co
     return UNDECIDED;
 }
 
-static __always_inline __u32 read_arp(const struct arp *arp, const void *end)
+static __always_inline __u32 read_arp(const struct arp *arp, const void *end, enum role role)
 {
     if ((const void *)(arp + 1) > end || arp->hardware != bpf_htons(1) ||
         arp->protocol != bpf_htons(ETH_P_IP) || arp->hardware_size != ETH_ALEN ||
@@ -125,7 +140,9 @@ static __always_inline __u32 read_arp(const struct arp *arp, const void *end)
         return REASON_MALFORMED;
 
     struct wide_address sender = wide_from_ipv4(arp->sender);
-    return is_guest(sender.high, sender.low) ? REASON_NEIGHBOUR : REASON_SPOOFED;
+    int known = role == ROUTER ? is_guest(sender.high, sender.low) : is_gate_guest(sender);
+
+    return known ? REASON_NEIGHBOUR : REASON_SPOOFED;
 }
 
 static __always_inline __u32 read_ipv4(struct packet *packet, const struct iphdr *ip,
@@ -198,7 +215,17 @@ static __always_inline __u32 read_ipv6(struct packet *packet, const struct ipv6h
     return reason;
 }
 
-static __always_inline __u32 read_frame(struct packet *packet, struct __sk_buff *skb, int ipv6)
+static __always_inline int has_guest_mac(const struct ethhdr *frame)
+{
+    __u8 difference = 0;
+
+#pragma unroll
+    for (int i = 0; i < ETH_ALEN; i++)
+        difference |= frame->h_source[i] ^ link.mac[i];
+    return difference == 0;
+}
+
+static __always_inline __u32 read_frame(struct packet *packet, struct __sk_buff *skb, enum role role)
 {
     __u32 wanted = skb->len < LONGEST_HEADERS ? skb->len : LONGEST_HEADERS;
 
@@ -212,18 +239,17 @@ static __always_inline __u32 read_frame(struct packet *packet, struct __sk_buff 
 
     if ((const void *)(frame + 1) > end)
         return REASON_MALFORMED;
-    for (int i = 0; link.check_mac && i < ETH_ALEN; i++)
-        if (frame->h_source[i] != link.mac[i])
-            return REASON_SPOOFED;
+    if (link.check_mac && !has_guest_mac(frame))
+        return REASON_SPOOFED;
     switch (bpf_ntohs(frame->h_proto)) {
     case ETH_P_IP:
         return read_ipv4(packet, (const void *)(frame + 1), end);
     case ETH_P_IPV6:
-        if (!ipv6)
+        if (role != ROUTER)
             return frame->h_dest[0] & 1 ? REASON_CHATTER : REASON_ETHERTYPE;
         return read_ipv6(packet, (const void *)(frame + 1), end);
     case ETH_P_ARP:
-        return read_arp((const void *)(frame + 1), end);
+        return read_arp((const void *)(frame + 1), end, role);
     case ETH_P_8021Q:
     case ETH_P_8021AD:
         return REASON_VLAN;
@@ -269,31 +295,44 @@ __noinline __u32 rule_by_name(const struct packet *packet)
     return opened.rule;
 }
 
-static __always_inline __u32 decide(const struct packet *packet, int gateway)
+static __always_inline __u32 decide_as_router(const struct packet *packet)
 {
     const struct flow_key *key = &packet->key;
-    const struct wide_address *to = &key->destination;
-    const int for_gateway = gateway && !(key->service & SERVICE_UDP);
 
     if (!is_source(key->source))
         return REASON_SPOOFED;
-    if (link.resolver && (key->service & 0xffff) == 53 && is_own(to))
-        return REASON_GATE;
-    if (for_gateway && to->low - (WIDE_MAPPED | SYNTHETIC_BASE) < SYNTHETIC_SIZE)
+    if (link.names && (key->service & 0xffff) == 53 && is_own(&key->destination))
         return REASON_GATE;
 
-    struct wide_address meant = gateway ? *to : wide_meaning(*to);
+    struct wide_address meant = wide_meaning(key->destination);
     __u32 outcome = judge(meant.high, meant.low, key->service);
 
-    if (for_gateway && link.audit && outcome != REASON_FORBIDDEN)
-        return REASON_GATE;
-    if (!gateway && link.names && outcome < REASON_COUNT && outcome != REASON_FORBIDDEN) {
+    if (link.names && outcome < REASON_COUNT && outcome != REASON_FORBIDDEN) {
         __u32 rule = rule_by_name(packet);
 
         if (rule != TABLE_NONE)
             return REASON_COUNT + rule;
     }
     return outcome;
+}
+
+static __always_inline __u32 decide_as_gate(const struct flow_key *key, enum role role)
+{
+    const __u64 to = key->destination.low;
+    const int tcp = !(key->service & SERVICE_UDP);
+
+    if (!is_gate_guest(key->source))
+        return REASON_SPOOFED;
+    if (tcp ? to - (WIDE_MAPPED | SYNTHETIC_BASE) < SYNTHETIC_SIZE
+            : key->service == (SERVICE_UDP | 53) && to == link.own4.low)
+        return REASON_GATE;
+    /* Whoever reads the report tells a private or forbidden address from the rest. */
+    if (role == BARE_GATE)
+        return REASON_NOT_LISTED;
+
+    __u32 outcome = judge(0, to, key->service);
+
+    return tcp && link.audit && outcome != REASON_FORBIDDEN ? REASON_GATE : outcome;
 }
 
 __noinline int drop(const struct packet *packet, __u32 reason, __u32 bytes)
@@ -321,28 +360,32 @@ static __always_inline int conclude(const struct packet *packet, __u32 outcome, 
     return drop(packet, outcome, bytes);
 }
 
-SEC("tc")
-int egressctl(struct __sk_buff *skb)
+static __always_inline int filter(struct __sk_buff *skb, enum role role)
 {
     struct packet packet = {0};
-    __u32 outcome = read_frame(&packet, skb, 1);
+    __u32 outcome = read_frame(&packet, skb, role);
 
     if (outcome == UNDECIDED)
-        outcome = decide(&packet, 0);
+        outcome = role == ROUTER ? decide_as_router(&packet) : decide_as_gate(&packet.key, role);
     return conclude(&packet, outcome, skb->len);
 }
 
-/* For the TAP of `run`, where a VM waits for the verifier: without IPv6 and names it is half the
- * size. */
+SEC("tc")
+int egressctl(struct __sk_buff *skb)
+{
+    return filter(skb, ROUTER);
+}
+
 SEC("tc")
 int egressctl_gate(struct __sk_buff *skb)
 {
-    struct packet packet = {0};
-    __u32 outcome = read_frame(&packet, skb, 0);
+    return filter(skb, GATE);
+}
 
-    if (outcome == UNDECIDED)
-        outcome = decide(&packet, 1);
-    return conclude(&packet, outcome, skb->len);
+SEC("tc")
+int egressctl_bare(struct __sk_buff *skb)
+{
+    return filter(skb, BARE_GATE);
 }
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -74,11 +74,10 @@ struct link_config {
     __u32 source_count;
     __u8 mac[6];
     __u8 check_mac;
-    __u8 resolver; /* own4 and own6 answer DNS */
-    __u8 gateway;  /* the gateway takes TCP to the synthetic addresses; there is no IPv6 */
-    __u8 names;    /* `admitted` and `flows` are in use */
-    __u8 audit;    /* the gateway also takes TCP that no rule allows */
-    __u8 padding;
+    __u8 gateway; /* one IPv4 source; own4 answers DNS, and the gateway takes synthetic addresses */
+    __u8 names;   /* own4 and own6 answer DNS; `admitted` and `flows` are in use */
+    __u8 audit;   /* the gateway also takes TCP that no rule allows */
+    __u8 padding[2];
 };
 
 #define ADMITTED_PORTS 24

@@ -66,7 +66,7 @@ static int load(struct tc_filter *filter, const char *name, const struct net_rul
                 struct link_config *link, struct error *error)
 {
     struct ip_list own = {0};
-    link->names = link->resolver = net_rules_have_names(rules);
+    link->names = net_rules_have_names(rules);
     int result = device_survey(name, link, &own, error);
     if (result == 0)
         result = tc_filter_load(filter, rules, &own, link, error);

@@ -95,7 +95,6 @@ static int load_filter(struct guard *guard, const struct net_settings *settings,
         .own4 = ip_to_wide(GATE_ADDRESS),
         .mac = TAP_GUEST_MAC,
         .check_mac = true,
-        .resolver = true,
         .gateway = true,
         .audit = settings->audit,
     };

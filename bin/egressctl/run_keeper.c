@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -68,14 +69,22 @@ static int make_listeners(const struct keeper *keeper, struct error *error)
     return 0;
 }
 
+static int enter_namespaces(struct error *error)
+{
+    const struct identity identity = {geteuid(), getegid()};
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNET) == 0)
+        return namespaces_map(identity, error);
+    error_set_errno(error, "cannot make a user and network namespace");
+    namespaces_advise(error);
+    return -1;
+}
+
 /* Leaves the error empty if another process has already said what is wrong. */
 static int make_network(const struct keeper *keeper, struct error *error)
 {
     const struct run *run = keeper->run;
-    if (namespace_enter(error) < 0) {
-        namespaces_advise(error);
+    if (enter_namespaces(error) < 0)
         return -1;
-    }
     int tap = run->tap ? namespace_make_tap(error) : 0;
     if (tap < 0 || namespace_route(tap, error) < 0 || make_listeners(keeper, error) < 0)
         return -1;
@@ -120,6 +129,21 @@ static int become_command(const struct run *run)
     if (proxy_env)
         chain_announce(CHAIN_PROXY_ENV);
     return exec_command(invocation->operands);
+}
+
+/*
+ * vfork saves copying this process and tearing the copy down. What the child changes in the memory
+ * that they share is the environment, which the keeper has no more use for.
+ */
+static int start_command(struct run *run, struct error *error)
+{
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    const pid_t pid = vfork();
+    if (pid == 0)
+        _exit(become_command(run));
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    run->child.pid = pid;
+    return pid < 0 ? fail_errno(error, "cannot start a process") : 0;
 }
 
 static void respond(struct keeper *keeper, const char *denial)
@@ -238,13 +262,9 @@ int keeper_main(struct run *run, int front, int gateway)
     struct keeper keeper = {run, front, gateway, run->child.parent};
     struct error error;
     run->child.parent = getpid();
-    int result = make_network(&keeper, &error) < 0 ? -1 : tree_adopt_orphans(&error);
-    if (result == 0 && (run->child.pid = fork()) < 0)
-        result = fail_errno(&error, "cannot start a process");
-    if (result < 0)
+    if (make_network(&keeper, &error) < 0 || tree_adopt_orphans(&error) < 0 ||
+        start_command(run, &error) < 0)
         return leave(&keeper, OUTCOME_FAILURE, *error.text ? refuse(&error) : EXIT_REFUSED);
-    if (run->child.pid == 0)
-        return become_command(run);
 
     /* So that a SIGKILL to the caller's process group leaves someone to clean up. */
     setsid();

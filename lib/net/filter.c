@@ -17,14 +17,25 @@ static int keep(int fd)
     return fcntl(fd, F_DUPFD_CLOEXEC, 3);
 }
 
+static struct bpf_program *choose_program(const struct filter_bpf *skeleton,
+                                          const struct net_table *table,
+                                          const struct link_config *link)
+{
+    if (!link->gateway)
+        return skeleton->progs.egressctl;
+    return table->prefixes.count > 0 || link->audit ? skeleton->progs.egressctl_gate
+                                                    : skeleton->progs.egressctl_bare;
+}
+
 static int load_skeleton(struct filter_bpf *skeleton, const struct net_table *table, size_t rules,
                          const struct link_config *link, struct error *error)
 {
     PROGRAM_FIT(skeleton, table);
     skeleton->rodata->link = *link;
+    struct bpf_program *each;
+    bpf_object__for_each_program (each, skeleton->obj)
+        bpf_program__set_autoload(each, each == choose_program(skeleton, table, link));
     if (bpf_map__set_max_entries(skeleton->maps.counters, REASON_COUNT + (uint32_t)rules) < 0 ||
-        bpf_program__set_autoload(skeleton->progs.egressctl, !link->gateway) < 0 ||
-        bpf_program__set_autoload(skeleton->progs.egressctl_gate, link->gateway) < 0 ||
         bpf_map__set_autocreate(skeleton->maps.admitted, !link->gateway) < 0 ||
         bpf_map__set_autocreate(skeleton->maps.flows, !link->gateway) < 0 ||
         bpf_map__set_max_entries(skeleton->maps.admitted, link->names ? MOST_ADMITTED : 1) < 0 ||
@@ -44,8 +55,7 @@ int tc_filter_load(struct tc_filter *filter, const struct net_rules *rules,
     struct net_table table;
     net_table_build(&table, rules, own);
     int result = load_skeleton(skeleton, &table, rules->count, link, error);
-    const struct bpf_program *program =
-        link->gateway ? skeleton->progs.egressctl_gate : skeleton->progs.egressctl;
+    const struct bpf_program *program = choose_program(skeleton, &table, link);
     if (result == 0 &&
         ((filter->program = keep(bpf_program__fd(program))) < 0 ||
          (filter->counters = keep(bpf_map__fd(skeleton->maps.counters))) < 0 ||

@@ -5,11 +5,9 @@
 #include <linux/if_tun.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
-#include <sched.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "net/divert.h"
 #include "net/netlink.h"
 #include "net/synthetic.h"
@@ -18,18 +16,6 @@ enum {
     LOOPBACK_INDEX = 1,
     TAP_PREFIX = 30
 };
-
-int namespace_enter(struct error *error)
-{
-    AUTO_FREE char *users = str_format("%1$u %1$u 1", geteuid());
-    AUTO_FREE char *groups = str_format("%1$u %1$u 1", getegid());
-    if (unshare(CLONE_NEWUSER | CLONE_NEWNET) < 0)
-        return fail_errno(error, "cannot make a user and network namespace");
-    if (file_put(AT_FDCWD, "/proc/self/uid_map", users, error) < 0 ||
-        file_put(AT_FDCWD, "/proc/self/setgroups", "deny", error) < 0)
-        return -1;
-    return file_put(AT_FDCWD, "/proc/self/gid_map", groups, error);
-}
 
 int namespace_make_tap(struct error *error)
 {

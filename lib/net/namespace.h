@@ -14,8 +14,6 @@
 #define TAP_GUEST_MAC {0x02, 0x00, 0xc6, 0x12, 0x00, 0x02}
 // clang-format on
 
-/* Moves this process, which must have one thread, into both namespaces. */
-MUST_CHECK int namespace_enter(struct error *error);
 /* Returns the index of a new TAP device, which lasts as long as the namespace. */
 MUST_CHECK int namespace_make_tap(struct error *error);
 /* `tap` is that index, or 0. */

@@ -114,7 +114,7 @@ static int take_report(void *context, void *data, size_t size)
     if (size < sizeof(*report) || report->reason >= REASON_COUNT)
         return 0;
     const ip_address address = ip_from_wide(report->destination);
-    const struct decision decision = {
+    struct decision decision = {
         .event = reports->event,
         .target = {.address = address,
                    .has_address = address != 0,
@@ -124,6 +124,9 @@ static int take_report(void *context, void *data, size_t size)
         .sent = report->bytes,
         .pid = report->pid,
     };
+    /* A program without a table does not know the class of an address. */
+    if (report->reason == REASON_NOT_LISTED)
+        decision.verdict = net_decide(&(struct net_rules){0}, &decision.target);
     reports->journal->suppressed += report->suppressed;
     journal_write(reports->journal, &decision);
     return 0;

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 
 #include "../net/frames.h"
+#include "net/dns.h"
+#include "net/synthetic.h"
 
 #undef fail
 #include <cmocka.h>
@@ -160,6 +162,56 @@ static void it_agrees_with_the_decision_on_100000_packets(void **state)
     assert_in_range(seen[REASON_RULE], 5000, 50000);
 }
 
+static void note_reason(void *context, const struct decision *decision)
+{
+    *(enum net_reason *)context = decision->verdict.reason;
+}
+
+static void a_gate_agrees_too_and_reports_the_same_reasons_without_a_table(void **state)
+{
+    (void)state;
+    if (!programs_may_load())
+        skip();
+    struct link_config link = guest_link();
+    link.gateway = link.check_mac = true;
+    link.mac[0] = link.mac[5] = 2;
+    link.own4 = ip_to_wide(GATE_ADDRESS);
+    for (size_t round = 0; round < 20; round++) {
+        struct trial trial = {0};
+        const bool bare = round % 2;
+        draw_policy(&trial, bare ? 0 : 40);
+        trial.own.count = 0;
+        load(&trial, &link);
+        struct error error;
+        enum net_reason reported;
+        struct journal journal = {note_reason, &reported};
+        struct reports *reports = reports_open(trial.filter.reports, "packet", &journal, &error);
+        for (int i = 0; i < REPORTS_PER_SECOND; i++) {
+            struct net_target target = {GATE_ADDRESS + draw(2), .has_address = true};
+            if (draw(4) != 0)
+                target.address = IP4((uint32_t)draw_address(&trial.rules));
+            target.udp = draw(2);
+            target.port = draw(2) ? DNS_PORT : draw_port();
+            struct frame frame = frame_to(&target);
+            uint32_t outcome = verdict_on(&trial, target);
+            if (target.udp ? target.address == GATE_ADDRESS && target.port == DNS_PORT
+                           : synthetic_holds(target.address))
+                outcome = REASON_GATE;
+            if (draw(8) == 0) {
+                frame.bytes[draw(2) ? 6 + draw(6) : IP + 12 + draw(4)] ^= 4;
+                outcome = REASON_SPOOFED;
+            }
+            const bool by_class = outcome == REASON_PRIVATE || outcome == REASON_FORBIDDEN;
+            expect(&trial, &frame, bare && by_class ? REASON_NOT_LISTED : outcome, &target);
+            reported = REASON_GATE;
+            reports_drain(reports);
+            assert_int_equal(reported, outcome < REASON_COUNT ? outcome : REASON_GATE);
+        }
+        reports_close(reports);
+        finish(&trial);
+    }
+}
+
 static void the_deepest_and_widest_policy_loads(void **state)
 {
     (void)state;
@@ -174,7 +226,7 @@ static void the_deepest_and_widest_policy_loads(void **state)
     for (uint16_t port = 2000; trial.rules.count < 10000; port += 2)
         add_rule(&trial.rules, (struct host_rule){{target.address, 128}, 0, port, port}, true);
     struct link_config link = guest_link();
-    link.names = link.resolver = link.check_mac = true;
+    link.names = link.check_mac = true;
     link.source_count = LINK_SOURCES;
     link.mac[0] = link.mac[5] = 2;
     load(&trial, &link);
@@ -219,6 +271,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_agrees_with_the_decision_on_100000_packets),
+        cmocka_unit_test(a_gate_agrees_too_and_reports_the_same_reasons_without_a_table),
         cmocka_unit_test(the_deepest_and_widest_policy_loads),
         cmocka_unit_test(a_flood_is_all_counted_but_little_reported),
     };
