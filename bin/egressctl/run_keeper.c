@@ -250,7 +250,7 @@ static int keep(struct keeper *keeper)
     }
     /* A client that fails rarely says which host it missed. */
     const int status = exit_status_of(command->wait_status);
-    if (events_fd() < 0 && (status != 0 || keeper->run->request.settings.audit)) {
+    if (!events_have_file() && (status != 0 || keeper->run->request.settings.audit)) {
         vec_each (denial, &keeper->denials)
             report("%s", *denial);
     }
