@@ -1,0 +1,122 @@
+#!/usr/bin/env bats
+# make install and make uninstall. tests/package/check-deb runs the first group on the package too.
+# shellcheck disable=SC2016,SC2153 # the confined shells expand these; install_once sets $PREFIX
+
+load helpers/common
+load package/prefix
+load net/bed
+
+setup_file() {
+    install_once
+}
+
+setup() {
+    use_prefix
+    local wasmtime
+    wasmtime=$(sed -n 's/^WASMTIME_DIR = //p' "$CORDON_BUILD/Makefile")
+    # All that the installation was made from is gone for the command.
+    ALONE=("$SOURCE_TREE/tests/package/without" "$wasmtime" "$CORDON_BUILD" "$SOURCE_TREE" --)
+}
+
+teardown() {
+    bed_stop
+}
+
+built() {
+    [[ -e $CORDON_BUILD/$1 ]] || skip "$1 was not built"
+}
+
+@test "installed: every program starts without the source and the build, and has a page" {
+    run ! "${ALONE[@]}" test -e "$CORDON_BUILD/cordon"
+    local program programs
+    programs=$(installed_programs)
+    [[ $programs == *llwrap* ]]
+    for program in $programs; do
+        [[ $(command -v "$program") == "$PREFIX/bin/$program" ]]
+        run -0 "${ALONE[@]}" "$program" --version
+        said "$program (cordon)"
+        compgen -G "$PREFIX/share/man/man1/$program.1*"
+    done
+}
+
+@test "installed: a process is confined, and its changes to a copy are applied" {
+    built cordon-changes
+    echo secret >"$OUTSIDE/key"
+    local script='echo made >result; cat "$0" || echo refused'
+    run -0 "${ALONE[@]}" sh -c "$script" "$OUTSIDE/key"
+    said secret
+    rm result
+    run -0 "${ALONE[@]}" cordon --mode apply -- sh -c "$script" "$OUTSIDE/key"
+    said refused
+    [[ $(<result) == made ]]
+}
+
+@test "installed: the wrappers chain by hand, and cordon-sh is make's shell" {
+    run -0 "${ALONE[@]}" llwrap -p base scwrap echo one
+    [[ $output == one ]]
+    run -0 "${ALONE[@]}" scwrap llwrap -p base echo two
+    [[ $output == two ]]
+    printf 'all:\n\t@cat %s || echo refused\n' "$OUTSIDE/key" >Makefile
+    echo secret >"$OUTSIDE/key"
+    run -0 make
+    said secret
+    run -0 "${ALONE[@]}" make SHELL=cordon-sh
+    said refused
+}
+
+@test "installed: a WASI guest runs on the installed Wasmtime" {
+    built wasiwrap
+    needs wat2wasm
+    wat2wasm -o answer.wasm - <<<'(module (func (export "answer") (result i32) i32.const 42))'
+    run -0 "${ALONE[@]}" wasiwrap --invoke 'answer()' answer.wasm
+    [[ $output == 42 ]]
+}
+
+@test "installed: the gate lets a command reach the allowed host alone" {
+    built egressctl
+    needs curl ip openssl
+    bed_start "$BATS_TEST_TMPDIR/bed"
+    bed_environment
+    on_host curl -fsS https://b.test/
+    run -0 on_host "${ALONE[@]}" cordon --allow a.test -- \
+        sh -c 'curl -fsS https://a.test/ && ! curl -fsS https://b.test/'
+}
+
+@test "installed: an image is made, boots with the installed init, and hands its changes back" {
+    built fcboot
+    built rootfsmk
+    needs busybox qemu-system-x86_64
+    local kernel
+    kernel=$(HOME=$REAL_HOME "$SOURCE_TREE/tests/lab/kernel-deb" 6.12 cloud) ||
+        skip "apt has no Debian cloud kernel"
+    mkdir -p "$OUTSIDE/root/bin"
+    cp "$(command -v busybox)" "$OUTSIDE/root/bin/sh"
+    "${ALONE[@]}" rootfsmk -o "$OUTSIDE/root.ext4" "$OUTSIDE/root"
+    "${ALONE[@]}" cordon --best-effort --vmm qemu --rootfs "$OUTSIDE/root.ext4" --kernel "$kernel" \
+        --mode apply -- sh -c 'read -r release </proc/sys/kernel/osrelease; echo $release >result'
+    [[ $(<result) == 6.12.*cloud* ]]
+}
+
+@test "installed: the AppArmor profile names the programs that make user namespaces" {
+    run -0 grep '^profile' "$PREFIX/share/cordon/apparmor/cordon"
+    local bin=${PREFIX#/}/bin
+    said "${bin//,/\\,}/nswrap"
+    never_said /llwrap
+}
+
+@test "DESTDIR holds everything, no file names it, and uninstall takes back only what was installed" {
+    local stage="$BATS_TEST_TMPDIR/staging area" prefix=$BATS_TEST_TMPDIR/never-made
+    mkdir -p "$stage$prefix/share/cordon"
+    echo mine >"$stage$prefix/share/cordon/notes"
+    (umask 077 && in_build install DESTDIR="$stage" prefix="$prefix")
+    [[ ! -e $prefix ]]
+    run -1 grep -rlF "$stage" "$stage"
+    run -0 find "$stage$prefix" -type f ! -perm -o=r
+    [[ ! $output ]]
+    run -0 "$stage$prefix/bin/cordon" -- echo staged
+    [[ $output == staged ]]
+
+    in_build uninstall DESTDIR="$stage" prefix="$prefix"
+    run -0 find "$stage" ! -type d -o -name '*cordon*'
+    [[ $output == "$stage$prefix/share/cordon"$'\n'"$stage$prefix/share/cordon/notes" ]]
+}
