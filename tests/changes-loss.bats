@@ -5,14 +5,6 @@
 load helpers/common
 load helpers/changes
 
-setup() {
-    changes_setup
-}
-
-teardown() {
-    changes_teardown
-}
-
 three_files() {
     echo -n old | tee a b c >/dev/null
     mkdir gone && touch gone/f

@@ -6,14 +6,6 @@
 load helpers/common
 load helpers/changes
 
-setup() {
-    changes_setup
-}
-
-teardown() {
-    changes_teardown
-}
-
 # refuses REASON PATH [OPTION]...: the layer, which also has the file "fine", loses that one entry.
 refuses() {
     local reason=$1 path=$2 before

@@ -1,7 +1,7 @@
 # For the tests of cordon-changes.
 # shellcheck disable=SC2034,SC2154 # the tests use these variables, and bats sets the others
 
-changes_setup() {
+setup() {
     common_setup
     needs cordon-changes python3
     unset XDG_STATE_HOME
@@ -11,7 +11,7 @@ changes_setup() {
     UPPER=$BATS_TEST_TMPDIR/upper
 }
 
-changes_teardown() {
+teardown() {
     common_teardown
     chmod -R u+rwX "$BATS_TEST_TMPDIR"
 }
