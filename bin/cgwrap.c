@@ -7,10 +7,23 @@ enum {
     DEFAULT_KILL_AFTER_MS = 2000
 };
 
+static int on_option(void *context, int id, const char *value, struct error *error)
+{
+    (void)id, (void)value, (void)error;
+    *(bool *)context = true;
+    return 0;
+}
+
 static const struct usage usage = {
     .synopsis = "[OPTION]... [--] COMMAND [ARG]...",
     .summary = "Run a command within limits on memory, CPU, processes and time, and end all that "
                "it started.",
+    .options =
+        (const struct option_spec[]){
+            {0, "no-timeout", NULL, "leave the policy's time limit to a later program"},
+            {0},
+        },
+    .handler = on_option,
 };
 
 static struct kept_job job_of(struct invocation *invocation)
@@ -35,11 +48,14 @@ int main(int argc, char **argv)
     AUTO_INVOCATION struct invocation invocation = {0};
     if (program_start("cgwrap", &error) < 0)
         return refuse(&error);
-    int status = invocation_parse(&invocation, FOR_CGWRAP, &usage, argc, argv, NULL, &error);
+    bool untimed = false;
+    int status = invocation_parse(&invocation, FOR_CGWRAP, &usage, argc, argv, &untimed, &error);
     if (status == 0)
         return finish_output(0);
     if (status < 0 || invocation_begin(&invocation, &error) < 0)
         return refuse(&error);
-    const struct kept_job job = job_of(&invocation);
+    struct kept_job job = job_of(&invocation);
+    if (untimed)
+        job.timeout_ms = CGROUP_UNLIMITED;
     return keeper_run(&job);
 }

@@ -31,6 +31,11 @@ start_tree() {
     KEEPER=$(<keeper)
 }
 
+@test "no-timeout leaves the policy's time limit to a later program" {
+    run -124 cgwrap --timeout 1ms sleep 60
+    run -0 cgwrap --timeout 1ms --no-timeout sleep 0.1
+}
+
 @test "the command's streams and status pass through, and success prints nothing" {
     run -3 --separate-stderr cgwrap --timeout 1h sh -c 'cat; echo err >&2; exit 3' <<<in
     [[ $output == in && $stderr == err ]]
