@@ -1,47 +1,48 @@
-/*
- * What differs between VMMs.
- *
- * A VMM runs in a directory of its own, where links with fixed names lead to its files. So its
- * configuration holds no path of the user's, and its sockets have short addresses.
- */
+/* What differs between VMMs. */
 #pragma once
 
 #include "base/strlist.h"
 #include "base/text.h"
+#include "vm/files.h"
+#include "vm/monitor.h"
 #include "vm/spec.h"
 
-#define DRIVER_KERNEL "kernel"
-#define DRIVER_INITRD "initrd"
-#define DRIVER_ROOT "root"
-#define DRIVER_DISK "disk"
-
-/* The VMM's descriptors beyond the standard ones. None leads to the host's file systems. */
-enum {
-    DRIVER_FD_DISK = 3,
-    DRIVER_FD_INITRD,
-    DRIVER_FD_CHANNEL,
-    DRIVER_FD_END
-};
+/* What a snapshot's network device is made with: the same as egressctl's, so that one fits. */
+#define DRIVER_TAP "cordon0"
+#define DRIVER_MAC "02:00:c6:12:00:02"
 
 struct launch {
     const struct vm_spec *spec;
     int directory;
+    struct monitor *monitor;
     /* The VMM's arguments. */
     struct strlist words;
-    /* What it gets as DRIVER_FD_CHANNEL, or -1. */
-    int their_end;
+    /* What it gets as each descriptor, or -1. They are closed once it has started. */
+    int fds[DRIVER_FD_END];
     /* The channel, or a socket on which it will come. */
     int our_end;
     bool must_accept;
 };
 
-MUST_CHECK int firecracker_prepare(struct launch *launch, struct error *error);
-MUST_CHECK int qemu_prepare(struct launch *launch, struct error *error);
+struct driver {
+    /* For a restore, this also tells the monitor what to say. */
+    int (*prepare)(struct launch *launch, struct error *error);
+    /* Tells the monitor what stops the machine and saves it. */
+    void (*save)(struct monitor *monitor, const struct vm_spec *spec);
+    /* The guest notices no restore on its channel, and so does not greet again. */
+    bool channel_lasts;
+};
+
+extern const struct driver firecracker_driver;
+extern const struct driver qemu_driver;
 
 /* The kernel arguments that suit both. `link` is "vsock" or "serial". The caller frees them. */
 static inline char *driver_kernel_arguments(const struct vm_spec *spec, const char *link)
 {
+    static const char *const layers[] = {
+        [LAYER_NONE] = "", [LAYER_WRITTEN] = ",upper", [LAYER_READ] = ",lower"};
     return str_format("console=ttyS0 quiet panic=-1 audit=0 cryptomgr.notests swiotlb=noforce "
-                      "i8042.noaux i8042.nomux i8042.dumbkbd FCINIT=%s%s",
-                      link, spec->tap.device ? ",net" : "");
+                      "i8042.noaux i8042.nomux i8042.dumbkbd FCINIT=%s%s%s%s",
+                      link, spec->network ? ",net" : "", layers[spec->layer],
+                      spec->saved ? ",saved" : "");
 }

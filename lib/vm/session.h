@@ -5,7 +5,7 @@
 #pragma once
 
 #include "channel/client.h"
-#include "vm/terminal.h"
+#include "channel/terminal.h"
 #include "vm/vmm.h"
 
 enum session_phase {

@@ -1,4 +1,4 @@
-#include "vm/terminal.h"
+#include "channel/terminal.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
