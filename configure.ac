@@ -34,6 +34,7 @@ m4_include([build-aux/m4/image.m4])
 m4_include([build-aux/m4/vm.m4])
 m4_include([build-aux/m4/net.m4])
 m4_include([build-aux/m4/wasi.m4])
+m4_include([build-aux/m4/otel.m4])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

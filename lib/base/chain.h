@@ -17,6 +17,8 @@
 #define CHAIN_EGRESSCTL "egressctl"
 /* egressctl has pointed the proxy variables at its gate. */
 #define CHAIN_PROXY_ENV "proxy-env"
+/* otelwrap has set TRACEPARENT, and checked TRACESTATE, for the command. */
+#define CHAIN_TRACE_CONTEXT "trace-context"
 /* Only granted paths exist; /tmp, /dev/shm, /dev/pts, /proc and the network are private. */
 #define CHAIN_NSWRAP "nswrap"
 #define CHAIN_LLWRAP "llwrap"
