@@ -13,7 +13,7 @@
 #define KEPT_PREFIX CHAIN_PREFIX "_KEPT_"
 
 static const char links[] = "cgwrap,egressctl,nswrap,llwrap,scwrap,fcboot,fcsnap,wasiwrap,"
-                            "cordon-changes,otelwrap";
+                            "cordon-changes,cordon-trace,otelwrap";
 
 void chain_setenv(const char *name, const char *value)
 {
@@ -60,11 +60,20 @@ void chain_end(void)
         *kept = NULL;
 }
 
+/* For a program in libexec, the bin directory that goes with it. */
 static const char *own_directory(void)
 {
+    static const char libexec[] = "/libexec/cordon";
     static char directory[PATH_MAX];
-    if (*directory == '\0' && readlink("/proc/self/exe", directory, sizeof(directory) - 1) > 0)
+    if (*directory == '\0' && readlink("/proc/self/exe", directory, sizeof(directory) - 1) > 0) {
         path_up(directory);
+        const size_t length = strlen(directory);
+        char *tail = directory + (length < strlen(libexec) ? 0 : length - strlen(libexec));
+        if (str_equal(directory, PKGLIBEXECDIR))
+            memcpy(directory, BINDIR, sizeof(BINDIR));
+        else if (str_equal(tail, libexec))
+            memcpy(tail, "/bin", sizeof("/bin"));
+    }
     return *directory ? directory : BINDIR;
 }
 
@@ -87,10 +96,12 @@ char *chain_next(const char *command)
     const char *name = path_base(command);
     if (strchr(name, ',') != NULL || !str_list_has(links, ',', name))
         return NULL;
-    AUTO_FREE char *path = path_join(own_directory(), name);
+    struct error absent;
+    AUTO_FREE char *path =
+        str_after(name, "cordon-") ? chain_find(name, &absent) : path_join(own_directory(), name);
     struct stat ours;
     struct stat named;
-    if (stat(path, &ours) < 0)
+    if (path == NULL || stat(path, &ours) < 0)
         return NULL;
     if (name != command &&
         (stat(command, &named) < 0 || named.st_dev != ours.st_dev || named.st_ino != ours.st_ino))

@@ -81,6 +81,15 @@ static char *interpreter(const struct head *head)
     return str_copy_n(line, strcspn(line, " \t\n"));
 }
 
+char *loader_next(const char *path)
+{
+    struct head head;
+    if (read_head(path, &head) < 0)
+        return NULL;
+    char *next = interpreter(&head);
+    return next ? next : elf_loader(&head);
+}
+
 /*
  * Since Linux 6.8 execve opens the file before it reads argv, so a bad argv tests the right to
  * execute without running anything. Older kernels always answer EFAULT.
