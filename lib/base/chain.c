@@ -13,7 +13,7 @@
 #define KEPT_PREFIX CHAIN_PREFIX "_KEPT_"
 
 static const char links[] = "cgwrap,egressctl,nswrap,llwrap,scwrap,fcboot,fcsnap,wasiwrap,"
-                            "cordon-changes,cordon-trace,otelwrap";
+                            "cordon-changes,cordon-trace,holdwrap,otelwrap";
 
 void chain_setenv(const char *name, const char *value)
 {

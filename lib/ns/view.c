@@ -141,7 +141,9 @@ static int mount_entry(const struct view *view, const struct entry *entry, struc
 
     switch (entry->kind) {
     case ENTRY_COPY:
-        return mount_overlay(view, target, error);
+        return view->clone
+                   ? mount_bind(view->clone, target, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, error)
+                   : mount_overlay(view, target, error);
     case ENTRY_TEMPORARY:
         return mount_temporary(view, entry, target, error);
     case ENTRY_TERMINALS:

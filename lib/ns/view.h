@@ -14,6 +14,8 @@ struct view {
     /* With a copy: the workspace, and a directory for the overlay's "upper" and "work". */
     const char *copied;
     const char *layers;
+    /* In place of the overlay: the real path of a whole copy. */
+    const char *clone;
     /* The guards that are mounted, as indexes of guards.found; view_enter fills it. */
     VEC(size_t) mounted;
     bool entered;
