@@ -3,8 +3,7 @@ heading "egressctl: only the named hosts"
 
 if ! command -v egressctl >/dev/null || [[ ! -d $TOUR/../../tests/net ]] ||
     ! unshare --user --map-root-user --net true 2>/dev/null; then
-    say "Skipped: it needs egressctl, the source tree, and unprivileged user namespaces."
-    return
+    skip "it needs egressctl, the source tree, and unprivileged user namespaces."
 fi
 
 say "a.test and b.test are stand-ins on one address, in namespaces with no link to your network."

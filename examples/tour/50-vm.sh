@@ -1,14 +1,9 @@
 heading "fcboot: a command under a kernel of its own"
 
 if ! command -v fcboot >/dev/null || ! command -v busybox >/dev/null; then
-    say "Skipped: this step needs fcboot, which is built on x86-64, and a static busybox."
-    exit 0
+    skip "this step needs fcboot, which is built on x86-64, and a static busybox."
 fi
-kernel=/boot/vmlinuz-$(uname -r)
-if [[ ! -r $kernel ]] && ! kernel=$("$TOUR/../../tests/lab/kernel-deb" 6.12 cloud); then
-    say "Skipped: this user cannot read the host's kernel, and apt has no Debian cloud kernel."
-    exit 0
-fi
+kernel=$(guest_kernel) || skip "$NO_KERNEL"
 
 mkdir -p root/bin project
 cp "$(command -v busybox)" root/bin/

@@ -9,6 +9,7 @@
 
 #include "rules.h"
 
+#ifdef __wasm__
 #define EXPORT(name) __attribute__((export_name(name)))
 
 /* The host calls this for room to put a string in. */
@@ -38,10 +39,13 @@ EXPORT("cabi_post_cordon:examples/lint#check") void check_done(struct findings *
  * WASI, which cabi_realloc may not do.
  */
 void __wasm_call_ctors(void);
+#endif
 
 int main(int argc, char **argv)
 {
+#ifdef __wasm__
     __wasm_call_ctors();
+#endif
     int status = 0;
     for (int i = 1; i < argc; i++) {
         struct findings found = {0};
