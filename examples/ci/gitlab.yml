@@ -1,0 +1,27 @@
+# For .gitlab-ci.yml. The runner needs cordon installed, and user namespaces: cordon --doctor.
+# What follows "cordon" can change the checkout, but sees none of the job's variables or tokens.
+stages: [test, report]
+
+test:
+  stage: test
+  tags: [cordon]
+  script:
+    # The runner may have left the job's token in the remote's URL.
+    - git remote set-url origin "$CI_PROJECT_URL"
+    # A dotenv report sets the variables of later jobs, so the project must not write it.
+    - rm -f outputs.env && touch outputs.env
+    - confined() { cordon -p default --protect outputs.env --env CI --timeout 15m "$@"; }
+    # For your own registry, use a profile such as "-p npm" in place of --allow.
+    - confined --allow a.test -- make fetch
+    - confined make test
+    - version=$(confined make -s version)
+    - '[[ $version =~ ^[0-9A-Za-z.+-]+$ ]] || exit 1'
+    - echo "VERSION=$version" >outputs.env
+  artifacts:
+    reports:
+      dotenv: outputs.env
+
+report:
+  stage: report
+  script:
+    - echo "tested version $VERSION"

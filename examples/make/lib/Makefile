@@ -1,0 +1,2 @@
+libgreet.a: greet.o
+	$(AR) rcs $@ $^

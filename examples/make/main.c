@@ -1,0 +1,6 @@
+#include "lib/greet.h"
+
+int main(void)
+{
+    return greet() < 0;
+}
