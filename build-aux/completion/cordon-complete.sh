@@ -104,8 +104,8 @@ offer_kind() {
     CALL*) offer_calls ;;
     DEVICE) set -- /sys/class/net/*/ && set -- "${@%/}" && offer "${@##*/}" ;;
     DIR*) echo directories ;;
-    *@(FILE|PATH|GLOB|IMAGE|PROGRAM|SNAP|SOCKET|SOURCE|ARG)*) echo files ;;
-    *'|'+([a-z])) offer "${1##*|}" ;;
+    *FILE* | PATH* | GLOB* | IMAGE* | PROGRAM* | SNAP* | SOCKET* | SOURCE* | ARG*) echo files ;;
+    *'|'[[:lower:]]*) offer "${1##*|}" ;;
     esac
 }
 

@@ -33,9 +33,10 @@ AS_IF([test -n "$STATIC_LDFLAGS"], [
     # Fewer mappings and page faults at each exec and fork.
     CORDON_TRY_FLAGS([STATIC_LDFLAGS], [-Wl,-z,noseparate-code])
     # An older static glibc would link with packed relocations, and then not apply them.
+    # A linker that lacks them only warns, while it reads its options: so the order matters.
     AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include <features.h>
                                         _Static_assert(__GLIBC_PREREQ(2, 36), "");]])],
-                      [CORDON_TRY_FLAGS([STATIC_LDFLAGS], [-Wl,-z,pack-relative-relocs,--fatal-warnings])])
+                      [CORDON_TRY_FLAGS([STATIC_LDFLAGS], [-Wl,--fatal-warnings,-z,pack-relative-relocs])])
 ], [
     STATIC_LDFLAGS=-pie
     cordon_linking="dynamic, which starts slower and needs a grant for the libraries"
