@@ -10,7 +10,8 @@ static int on_option(void *context, int id, const char *value, struct error *err
 }
 
 static const struct usage usage = {
-    .synopsis = "--rootfs IMAGE [OPTION]... [--] COMMAND [ARG]...",
+    .synopsis =
+        "--rootfs IMAGE | --snapshot SNAP | --pool SOCKET [OPTION]... [--] COMMAND [ARG]...",
     .summary = "Run a command under a kernel of its own, in a microVM that ends with it.",
     .options =
         (const struct option_spec[]){

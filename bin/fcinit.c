@@ -27,14 +27,19 @@ static int serve(struct error *error)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 524288});
     if (boot_drivers(devices, error) < 0)
         return -1;
-    int stage = boot_root(error);
+    int stage = boot_root(devices, error);
     if (stage < 0)
         return -1;
     struct machine machine = {setup_machine, stage, true, memfd_create("manifest", MFD_CLOEXEC)};
     if (machine.manifest < 0)
         return fail_errno(error, "cannot make a file in memory");
-    int channel = boot_connect(devices, error);
-    return channel < 0 ? -1 : agent_serve(channel, &machine, error);
+    /* A restore resets a vsock connection. */
+    do {
+        int channel = boot_connect(devices, error);
+        if (channel < 0 || agent_serve(channel, &machine, error) < 0)
+            return -1;
+    } while (str_list_has(devices, ',', "saved") && str_list_has(devices, ',', "vsock"));
+    return 0;
 }
 
 int main(int argc, char **argv)

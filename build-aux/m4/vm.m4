@@ -1,12 +1,13 @@
 # The microVM tier.
 
 PKG_CHECK_MODULES([EXT2FS], [ext2fs >= 1.46 com_err], [have_vm=yes], [have_vm=no])
+AC_CHECK_HEADER([xxhash.h], [], [have_vm=no])
 
 # fcinit is alone in its initramfs, so it is static whatever the wrappers are.
 AS_IF([test "$have_vm" = yes && test "$host_cpu" = x86_64],
       [CORDON_TRY_FLAGS([INIT_LDFLAGS], [-static])])
 AC_SUBST([INIT_LDFLAGS])
-CORDON_PROGRAM([fcboot], [test -n "$INIT_LDFLAGS"], [x86-64, libext2fs and a static C library])
+CORDON_PROGRAM([fcboot], [test -n "$INIT_LDFLAGS"], [x86-64, libext2fs, xxHash and a static C library])
 
 # Some distributions have no static libext2fs.
 FCBOOT_LDFLAGS=-pie

@@ -18,6 +18,9 @@
 #include "base/program.h"
 #include "channel/frame.h"
 
+/* A disk dies with the VM, or is synchronised at the end, so nothing need reach it in order. */
+#define UNORDERED "nobarrier,noinit_itable,noauto_da_alloc"
+
 /* Modules with this in their name serve only a machine with that device. */
 static const struct {
     const char *name;
@@ -135,8 +138,8 @@ int boot_connect(const char *devices, struct error *error)
     return str_list_has(devices, ',', "vsock") ? connect_vsock(error) : open_serial_port(error);
 }
 
-/* VMMs differ in the order in which disks are found. */
-static int mount_disks(struct error *error)
+/* VMMs find the disks in opposite orders, so any layer is in the middle. */
+static int mount_disks(const char *devices, struct error *error)
 {
     int first_is_image;
     AUTO_CLOSE int first = open("/dev/vda", O_RDONLY | O_CLOEXEC);
@@ -144,22 +147,33 @@ static int mount_disks(struct error *error)
         return fail_errno(error, "cannot find the disks, for which the kernel needs virtio_mmio, "
                                  "virtio_blk and ACPI");
     static const struct mounting image = {"ext4", "/image", MS_RDONLY};
-    /* The disk dies with the VM, so nothing need reach it in order, or ever. */
-    static const struct mounting disk = {"ext4", "/disk", MS_NOATIME,
-                                         "nobarrier,noinit_itable,noauto_da_alloc"};
-    if (mount_at(first_is_image ? "/dev/vda" : "/dev/vdb", &image, error) < 0)
+    static const struct mounting disk = {"ext4", "/disk", MS_NOATIME, UNORDERED};
+    static const struct mounting upper = {"ext4", "/layer", MS_NOATIME, UNORDERED};
+    static const struct mounting lower = {"ext4", "/layer", MS_RDONLY};
+    const struct mounting *layer = str_list_has(devices, ',', "upper")   ? &upper
+                                   : str_list_has(devices, ',', "lower") ? &lower
+                                                                         : NULL;
+    const char *last = layer ? "/dev/vdc" : "/dev/vdb";
+    if (mount_at(first_is_image ? "/dev/vda" : last, &image, error) < 0)
         return fail_prefix(error, "the root image is unusable");
-    return mount_at(first_is_image ? "/dev/vdb" : "/dev/vda", &disk, error);
+    if (layer != NULL && mount_at("/dev/vdb", layer, error) < 0)
+        return -1;
+    return mount_at(first_is_image ? last : "/dev/vda", &disk, error);
 }
 
-static int enter_overlay(struct error *error)
+static int enter_overlay(const char *devices, struct error *error)
 {
-    static const struct mounting root = {
-        "overlay", "/new", MS_NOATIME,
-        "lowerdir=/image,upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on,volatile"};
-    if (mkdir("/disk/upper", 0755) < 0 || mkdir("/disk/work", 0700) < 0)
+    /* An upper directory that has been volatile cannot be mounted again. */
+    const bool lasts = str_list_has(devices, ',', "upper");
+    const char *disk = lasts ? "/layer" : "/disk";
+    AUTO_FREE char *options =
+        str_format("lowerdir=%s/image,upperdir=%s/upper,workdir=%s/work,redirect_dir=on%s",
+                   str_list_has(devices, ',', "lower") ? "/layer/upper:" : "", disk, disk,
+                   lasts ? "" : ",volatile");
+    if (chdir(disk) < 0 || (mkdir("upper", 0755) < 0 && errno != EEXIST) ||
+        (mkdir("work", 0700) < 0 && errno != EEXIST))
         return fail_errno(error, "cannot write to the disk");
-    if (mount_at("overlay", &root, error) < 0)
+    if (mount_at("overlay", &(struct mounting){"overlay", "/new", MS_NOATIME, options}, error) < 0)
         return -1;
     /* Unlike a bare chroot, this leaves the root on top, as user namespaces require. */
     if (chdir("/new") < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0)
@@ -184,9 +198,9 @@ static int furnish(struct error *error)
     return 0;
 }
 
-int boot_root(struct error *error)
+int boot_root(const char *devices, struct error *error)
 {
-    if (mount_disks(error) < 0)
+    if (mount_disks(devices, error) < 0)
         return -1;
     /* Trees are unpacked as their owners. */
     if (mkdir("/disk/trees", 0) < 0 || chmod("/disk/trees", 01777) < 0)
@@ -194,5 +208,5 @@ int boot_root(struct error *error)
     AUTO_CLOSE int stage = open("/disk/trees", O_PATH | O_CLOEXEC);
     if (stage < 0)
         return fail_errno(error, "cannot open the disk");
-    return enter_overlay(error) < 0 || furnish(error) < 0 ? -1 : fd_take(&stage);
+    return enter_overlay(devices, error) < 0 || furnish(error) < 0 ? -1 : fd_take(&stage);
 }

@@ -2,7 +2,9 @@
  * From the initramfs to the image, as process 1.
  *
  * The kernel hands init the variable FCINIT from its command line: a list that holds "vsock" or
- * "serial" for the channel, and "net" if there is a network device.
+ * "serial" for the channel, and "net" if there is a network device. With "upper" a third disk takes
+ * the writes to the root; with "lower" it holds earlier ones. "saved" says that the machine will be
+ * saved, and restored any number of times.
  */
 #pragma once
 
@@ -16,4 +18,4 @@ MUST_CHECK int boot_connect(const char *devices, struct error *error);
  * Makes the root an overlay of the read-only disk and the writable one. Returns a directory on the
  * latter that is outside that root.
  */
-MUST_CHECK int boot_root(struct error *error);
+MUST_CHECK int boot_root(const char *devices, struct error *error);

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -20,6 +21,8 @@
 
 #define HOST_NAME "cordon"
 #define DEVICE "eth0"
+#define RANDOM "/proc/sys/kernel/random/"
+#define OWN_BOOT_ID "/dev/.boot_id"
 
 static int set_clock(uint64_t nanoseconds, struct error *error)
 {
@@ -38,6 +41,23 @@ static int add_entropy(const char *digits, struct error *error)
     AUTO_CLOSE int fd = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
     if (fd < 0 || ioctl(fd, RNDADDENTROPY, seed) < 0 || ioctl(fd, RNDRESEEDCRNG) < 0)
         return fail_errno(error, "cannot seed the random numbers");
+    return 0;
+}
+
+/*
+ * The kernel draws its boot id when that is first read, so most clones need nothing. A mount in
+ * /proc stops user namespaces from mounting their own, which is why this is not always done.
+ */
+static int cover_boot_id(struct error *error)
+{
+    AUTO_TEXT struct text id = {0};
+    AUTO_CLOSE int fd = open(OWN_BOOT_ID, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+    if (fd < 0 && errno == EEXIST)
+        return 0;
+    AUTO_CLOSE int source = fd < 0 ? -1 : open(RANDOM "uuid", O_RDONLY | O_CLOEXEC);
+    if (source < 0 || read_all(source, 64, &id) < 0 || write_all(fd, id.data, id.length) < 0 ||
+        mount(OWN_BOOT_ID, RANDOM "boot_id", NULL, MS_BIND, NULL) < 0)
+        return fail_errno(error, "cannot give it a boot id");
     return 0;
 }
 
@@ -114,12 +134,23 @@ static int start_network(const struct text *request, struct error *error)
     return address && gateway ? join_network(control, address, gateway, error) : 0;
 }
 
+static int settle(struct error *error)
+{
+    sync();
+    return write_all(STDOUT_FILENO, "\n", 1) < 0 ? fail_errno(error, "cannot answer") : 0;
+}
+
 int setup_machine(const struct text *request, struct error *error)
 {
+    if (request_get(request, "settle"))
+        return settle(error);
     const char *entropy = request_get(request, "entropy");
+    const bool is_new = request_get(request, "restored") == NULL;
     if (set_clock(request_number(request, "time"), error) < 0 ||
-        (entropy != NULL && add_entropy(entropy, error) < 0) || name_host(error) < 0 ||
-        start_network(request, error) < 0)
+        (entropy != NULL && add_entropy(entropy, error) < 0) ||
+        (request_get(request, "boot-id") && cover_boot_id(error) < 0) ||
+        (is_new && name_host(error) < 0) ||
+        ((is_new || request_get(request, "address")) && start_network(request, error) < 0))
         return fail_prefix(error, "cannot prepare the guest");
     return 0;
 }

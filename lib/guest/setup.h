@@ -4,5 +4,11 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* Takes a setup request. It may be repeated. */
+/*
+ * Takes a setup request, which may be repeated. Beside the keys in channel/request.h:
+ *
+ *   restored=  the machine was set up before it was saved
+ *   boot-id=   something may have read its boot id by then, so it needs another
+ *   settle=    only write everything out to the disks, and answer with one byte
+ */
 MUST_CHECK int setup_machine(const struct text *request, struct error *error);

@@ -2,12 +2,15 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/chain.h"
 #include "base/path.h"
 #include "landlock/abi.h"
 #include "vm/driver.h"
+
+#define SHIM "qemu-shim.so"
 
 /* Whether it is a script, or names a dynamic loader. */
 static bool needs_libraries(const char *program)
@@ -45,6 +48,25 @@ static void grant_libraries(struct strlist *words, const char *program)
     strlist_adopt(words, str_format("--ro=-%s/share", prefix));
 }
 
+static bool has_tap(const struct vm_spec *spec)
+{
+    return spec->tap.device != NULL || vm_spec_needs_dead_end(spec);
+}
+
+/* See qemu-shim.c. The link is in the VMM's directory, because LD_PRELOAD splits at spaces. */
+static int add_shim(const char *directory, struct strlist *grants, struct error *error)
+{
+    AUTO_FREE char *found = chain_find(SHIM, error);
+    if (found == NULL)
+        return -1;
+    AUTO_FREE char *shim = realpath(found, NULL);
+    AUTO_FREE char *link = path_join(directory, SHIM);
+    if (shim == NULL || symlink(shim, link) < 0)
+        return fail_errno(error, "cannot prepare the VMM's directory");
+    grant(grants, "rox", shim);
+    return 0;
+}
+
 static void list_grants(const struct vm_spec *spec, const char *directory, struct strlist *words)
 {
     grant(words, "rox", spec->vmm.program);
@@ -53,9 +75,14 @@ static void list_grants(const struct vm_spec *spec, const char *directory, struc
     grant(words, "ro", spec->rootfs);
     grant(words, "ro", spec->kernel.elf);
     grant(words, "ro", spec->kernel.initrd);
+    if (spec->snapshot != NULL) {
+        strlist_adopt(words, str_format("--ro=%s/" DRIVER_MEMORY, spec->snapshot->path));
+        if (spec->layer != LAYER_NONE)
+            strlist_adopt(words, str_format("--ro=%s/" DRIVER_LAYER, spec->snapshot->path));
+    }
     grant(words, "ro", "/proc");
     grant(words, "rw", spec->vmm.accelerated ? "/dev/kvm" : NULL);
-    grant(words, "rw", spec->tap.device ? "/dev/net/tun" : NULL);
+    grant(words, "rw", has_tap(spec) ? "/dev/net/tun" : NULL);
     grant(words, "rw", directory);
     grant(words, "unix", directory);
 }
@@ -86,7 +113,9 @@ int confinement_make(const struct vm_spec *spec, const char *directory,
     AUTO_STRLIST struct strlist grants = {0};
     list_grants(spec, directory, &grants);
     struct strlist *words = &chain->words;
-    if (add_link(words, "nswrap", error) < 0)
+    const bool preloads = spec->snapshot != NULL && spec->vmm.kind == VMM_QEMU;
+    if ((preloads && add_shim(directory, &grants, error) < 0) ||
+        add_link(words, "nswrap", error) < 0)
         return -1;
     strlist_add_all(words, grants.items);
     if (add_link(words, "llwrap", error) < 0 || excuse_landlock(spec, words, error) < 0)
@@ -94,6 +123,7 @@ int confinement_make(const struct vm_spec *spec, const char *directory,
     strlist_add_all(words, grants.items);
     for (int fd = DRIVER_FD_DISK; fd < DRIVER_FD_END; fd++)
         strlist_adopt(words, str_format("--keep-fd=%d", fd));
+    grant(words, "env", preloads ? "LD_PRELOAD=./" SHIM : NULL);
     if (add_link(words, "scwrap", error) < 0)
         return -1;
     /* Under egressctl scwrap would allow IP sockets. Firecracker's own filter refuses those. */
@@ -102,9 +132,8 @@ int confinement_make(const struct vm_spec *spec, const char *directory,
     strlist_add(words, spec->vmm.program);
     strlist_add_all(words, arguments->items);
 
-    /* With that word nswrap stays in egressctl's network namespace, where the TAP is. */
-    strlist_add(&chain->environment,
-                spec->tap.device ? CHAIN_PREFIX "=" CHAIN_EGRESSCTL : "LANG=C");
+    /* With that word nswrap stays in the network namespace where the TAP is. */
+    strlist_add(&chain->environment, has_tap(spec) ? CHAIN_PREFIX "=" CHAIN_EGRESSCTL : "LANG=C");
     return 0;
 }
 

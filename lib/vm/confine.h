@@ -11,7 +11,7 @@ struct confinement {
 };
 
 /*
- * The VMM gets its program, the kernel and the root image to read, KVM and its TAP, and
+ * The VMM gets its program, the kernel or snapshot and the root image to read, KVM and its TAP, and
  * `directory`, in which the chain must start. It has no capabilities, no IP sockets, and none of
  * the caller's variables.
  */

@@ -1,6 +1,7 @@
-/* Firecracker, configured by a file: a cold boot needs no API socket, so it gets none. */
+/* Firecracker. A boot is configured by a file, so only saving and restoring get an API socket. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -10,6 +11,7 @@
 
 #define CONFIG "config.json"
 #define VSOCK "vsock"
+#define API "api"
 
 static void add_drive(struct text *json, const char *name, const char *read_only)
 {
@@ -30,13 +32,17 @@ static void describe(const struct vm_spec *spec, struct text *json)
               arguments, spec->vcpus, spec->ram >> 20);
     add_drive(json, DRIVER_ROOT, "true");
     text_add(json, ",");
+    if (spec->layer != LAYER_NONE) {
+        add_drive(json, DRIVER_LAYER, spec->layer == LAYER_READ ? "true" : "false");
+        text_add(json, ",");
+    }
     add_drive(json, DRIVER_DISK, "false");
     text_add(json, "],\"network-interfaces\":[");
-    if (spec->tap.device != NULL) {
+    if (spec->network) {
         text_add(json, "{\"iface_id\":\"eth0\",\"host_dev_name\":");
-        text_add_json(json, spec->tap.device);
+        text_add_json(json, spec->tap.device ? spec->tap.device : DRIVER_TAP);
         text_add(json, ",\"guest_mac\":");
-        text_add_json(json, spec->tap.mac);
+        text_add_json(json, spec->tap.device ? spec->tap.mac : DRIVER_MAC);
         text_add(json, "}");
     }
     text_add(json, "]}\n");
@@ -55,14 +61,65 @@ static int listen_for_guest(int directory, struct error *error)
     return fd_take(&fd);
 }
 
-int firecracker_prepare(struct launch *launch, struct error *error)
+static void call(struct monitor *monitor, const char *request, const char *body)
+{
+    monitor_say(
+        monitor,
+        str_format("%s HTTP/1.1\r\nContent-Length: %zu\r\n\r\n%s", request, strlen(body), body), -1,
+        "HTTP/1.1 204");
+}
+
+static void load(struct monitor *monitor, const struct vm_spec *spec)
+{
+    AUTO_TEXT struct text json = {0};
+    text_addf(&json,
+              "{\"snapshot_path\":\"/proc/self/fd/%d\",\"resume_vm\":true,\"mem_backend\":"
+              "{\"backend_type\":\"File\",\"backend_path\":\"" DRIVER_MEMORY "\"}",
+              DRIVER_FD_STATE);
+    if (spec->tap.device != NULL) {
+        text_add(&json, ",\"network_overrides\":[{\"iface_id\":\"eth0\",\"host_dev_name\":");
+        text_add_json(&json, spec->tap.device);
+        text_add(&json, "}]");
+    }
+    text_add(&json, "}");
+    call(monitor, "PUT /snapshot/load", json.data);
+}
+
+static void save(struct monitor *monitor, const struct vm_spec *spec)
+{
+    (void)spec;
+    AUTO_FREE char *files = str_format(
+        "{\"snapshot_path\":\"/proc/self/fd/%d\",\"mem_file_path\":\"/proc/self/fd/%d\"}",
+        DRIVER_FD_STATE, DRIVER_FD_MEMORY);
+    call(monitor, "PATCH /vm", "{\"state\":\"Paused\"}");
+    call(monitor, "PUT /snapshot/create", files);
+}
+
+static int configure(struct launch *launch, struct error *error)
 {
     AUTO_TEXT struct text json = {0};
     describe(launch->spec, &json);
-    if (file_replace(launch->directory, CONFIG, json.data, json.length, error) < 0)
+    strlist_add_split(&launch->words, "--config-file " CONFIG, ' ');
+    return file_replace(launch->directory, CONFIG, json.data, json.length, error);
+}
+
+static int prepare(struct launch *launch, struct error *error)
+{
+    static const char *const complaints[] = {"\"fault_message\"", NULL};
+    const struct vm_spec *spec = launch->spec;
+    const bool has_api = spec->snapshot != NULL || spec->saved;
+    strlist_add_split(&launch->words,
+                      has_api ? "--level Error --api-sock " API : "--no-api --level Error", ' ');
+    if (spec->snapshot != NULL)
+        load(launch->monitor, spec);
+    else if (configure(launch, error) < 0)
         return -1;
-    strlist_add_split(&launch->words, "--no-api --level Error --config-file " CONFIG, ' ');
     launch->must_accept = true;
     launch->our_end = listen_for_guest(launch->directory, error);
+    launch->monitor->complaints = complaints;
+    if (has_api)
+        monitor_expect_socket(launch->monitor, launch->directory, API);
     return launch->our_end < 0 ? -1 : 0;
 }
+
+const struct driver firecracker_driver = {prepare, save};

@@ -6,6 +6,8 @@
 
 #include "vm/driver.h"
 
+#define DONE "\"return\""
+
 /* The counter and the time in nanoseconds, from the quickest of a few tries. */
 static void sample(uint64_t *ticks, uint64_t *time)
 {
@@ -50,36 +52,106 @@ static void add_kernel(struct launch *launch)
                              common, counter_khz()));
 }
 
-int qemu_prepare(struct launch *launch, struct error *error)
+static int make_pair(int *ours, int *theirs, struct error *error)
 {
-    const struct vm_spec *spec = launch->spec;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "cannot make a channel to the guest");
-    launch->our_end = ends[0];
-    launch->their_end = ends[1];
+        return fail_errno(error, "cannot make a channel to the VMM");
+    *ours = ends[0];
+    *theirs = ends[1];
+    return 0;
+}
+
+static void execute(struct monitor *monitor, const char *name, const char *arguments, int fd,
+                    const char *answer)
+{
+    monitor_say(monitor, str_format("{\"execute\":\"%s\",\"arguments\":{%s}}", name, arguments), fd,
+                answer);
+}
+
+/* A snapshot is a migration that leaves out the memory, which is a file already. */
+static void begin_migration(struct monitor *monitor)
+{
+    execute(monitor, "qmp_capabilities", "", -1, DONE);
+    execute(monitor, "migrate-set-capabilities",
+            "\"capabilities\":[{\"capability\":\"x-ignore-shared\",\"state\":true},"
+            "{\"capability\":\"events\",\"state\":true}]",
+            -1, DONE);
+}
+
+/* A machine that was stopped first would be restored as stopped. */
+static void save(struct monitor *monitor, const struct vm_spec *spec)
+{
+    begin_migration(monitor);
+    execute(monitor, "getfd", "\"fdname\":\"state\"", spec->parts[PART_STATE], DONE);
+    execute(monitor, "migrate", "\"uri\":\"fd:state\"", -1, "\"completed\"");
+}
+
+static int add_monitor(struct launch *launch, struct text *line, struct error *error)
+{
+    static const char *const complaints[] = {"\"desc\"", "\"failed\"", NULL};
+    const struct vm_spec *spec = launch->spec;
+    launch->monitor->complaints = complaints;
+    text_addf(line,
+              " -chardev socket,id=monitor,fd=%d -mon monitor,mode=control -M memory-backend=ram"
+              " -object memory-backend-file,id=ram,size=%" PRIu64 "M,share=%s,mem-path=%s",
+              DRIVER_FD_MONITOR, spec->ram >> 20, spec->saved ? "on" : "off", DRIVER_MEMORY);
+    if (spec->snapshot != NULL) {
+        /* egressctl would report the frames that announce a migrated machine. */
+        text_add(line, " -incoming defer -global migration.announce-rounds=0");
+        AUTO_FREE char *source = str_format("\"uri\":\"fd:%d\"", DRIVER_FD_STATE);
+        begin_migration(launch->monitor);
+        execute(launch->monitor, "migrate-incoming", source, -1, "\"completed\"");
+    }
+    return make_pair(&launch->monitor->fd, &launch->fds[DRIVER_FD_MONITOR], error);
+}
+
+/* QEMU must not open a file again when it migrates: the link to it has gone by then. */
+static void add_drive(struct text *line, const char *name, bool writable)
+{
+    text_addf(line,
+              " -drive if=none,id=%s,format=raw,%s,file.locking=off,file=%s"
+              " -device virtio-blk-device,drive=%s",
+              name, writable ? "cache=unsafe,auto-read-only=off" : "readonly=on", name, name);
+}
+
+static int prepare(struct launch *launch, struct error *error)
+{
+    const struct vm_spec *spec = launch->spec;
+    if (make_pair(&launch->our_end, &launch->fds[DRIVER_FD_CHANNEL], error) < 0)
+        return -1;
 
     AUTO_TEXT struct text line = {0};
     text_addf(&line,
               "-M microvm,acpi=on,rtc=on,pit=on,pic=on %s -smp %u -m %" PRIu64
               " -nodefaults -no-user-config -display none -no-reboot -serial stdio"
               " -sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny"
-              " -global virtio-mmio.force-legacy=false"
-              " -drive if=none,id=root,format=raw,readonly=on,file.locking=off,file=" DRIVER_ROOT
-              " -drive if=none,id=disk,format=raw,cache=unsafe,file.locking=off,file=" DRIVER_DISK
-              " -device virtio-blk-device,drive=root -device virtio-blk-device,drive=disk"
-              " -device virtio-serial-device,max_ports=2 -chardev socket,id=channel,fd=%d"
-              " -device virtserialport,chardev=channel,nr=1",
+              " -global virtio-mmio.force-legacy=false",
               spec->vmm.accelerated ? "-accel kvm -cpu host"
                                     : "-accel tcg,tb-size=256 -cpu max,la57=off",
-              spec->vcpus, spec->ram >> 20, DRIVER_FD_CHANNEL);
+              spec->vcpus, spec->ram >> 20);
+    add_drive(&line, DRIVER_ROOT, false);
+    if (spec->layer != LAYER_NONE)
+        add_drive(&line, DRIVER_LAYER, spec->layer == LAYER_WRITTEN);
+    add_drive(&line, DRIVER_DISK, true);
+    text_addf(&line,
+              " -device virtio-serial-device,max_ports=2 -chardev socket,id=channel,fd=%d"
+              " -device virtserialport,chardev=channel,nr=1",
+              DRIVER_FD_CHANNEL);
     if (spec->tap.device != NULL) {
         text_addf(&line,
                   " -netdev tap,id=net,ifname=%s,script=no,downscript=no"
                   " -device virtio-net-device,netdev=net,mac=%s",
                   spec->tap.device, spec->tap.mac);
+    } else if (spec->network) {
+        text_add(&line, " -device virtio-net-device,mac=" DRIVER_MAC);
     }
+    if ((spec->snapshot != NULL || spec->saved) && add_monitor(launch, &line, error) < 0)
+        return -1;
     strlist_add_split(&launch->words, line.data, ' ');
-    add_kernel(launch);
+    if (spec->snapshot == NULL)
+        add_kernel(launch);
     return 0;
 }
+
+const struct driver qemu_driver = {prepare, save, .channel_lasts = true};

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/chain.h"
@@ -13,6 +14,7 @@
 #include "policy/environment.h"
 #include "policy/expand.h"
 #include "policy/places.h"
+#include "vm/restore.h"
 #include "vm/steps.h"
 
 enum {
@@ -23,7 +25,9 @@ struct run {
     struct invocation *invocation;
     const char *changes;
     bool applies;
-    struct vm_spec spec;
+    /* Or NULL. */
+    const struct sequel *sequel;
+    struct vm_spec *spec;
     struct shares shares;
     struct command command;
     struct session session;
@@ -67,6 +71,18 @@ static int check_way_back(const char *changes, struct error *error)
     return 0;
 }
 
+static int settle(struct run *run, struct error *error)
+{
+    const struct policy *policy = &run->invocation->policy;
+    if (run->sequel != NULL) {
+        vec_each (path, &run->sequel->own)
+            strlist_add(&run->shares.own, *path);
+        return 0;
+    }
+    const bool restores = policy_last(policy, KEY_SNAPSHOT) || policy_last(policy, KEY_POOL);
+    return (restores ? restore_settle : vm_spec_settle)(run->spec, run->invocation, error);
+}
+
 static int plan(struct run *run, struct error *error)
 {
     struct policy *policy = &run->invocation->policy;
@@ -77,38 +93,46 @@ static int plan(struct run *run, struct error *error)
     }
     run->applies = mode == MODE_APPLY;
     bool wants_changes = run->applies || run->changes != NULL;
-    if ((wants_changes && check_way_back(run->changes, error) < 0) ||
-        vm_spec_settle(&run->spec, run->invocation, error) < 0 ||
-        shares_resolve(&run->shares, policy, &run->spec, wants_changes, error) < 0)
+    if ((wants_changes && check_way_back(run->changes, error) < 0) || settle(run, error) < 0 ||
+        shares_resolve(&run->shares, policy, run->spec, wants_changes, error) < 0)
         return -1;
     return describe_command(run, error);
 }
 
-static void announce_boot(const struct vm_spec *spec, uint64_t began)
+static void announce_boot(const struct session *session, uint64_t began)
 {
+    const struct vm_spec *spec = session->spec;
+    const char *start = spec->snapshot ? "restore" : "cold";
     struct event event = event_begin("boot");
     event_string(&event, "vmm", spec->vmm.kind == VMM_QEMU ? "qemu" : "firecracker");
     event_bool(&event, "kvm", spec->vmm.accelerated);
     event_bool(&event, "network", spec->tap.device != NULL);
     event_number(&event, "ms", (int64_t)(now_ms() - began));
+    event_string(&event, "start", session->vmm.pool >= 0 ? "pool" : start);
+    event_bool(&event, "restored", spec->snapshot != NULL);
     event_end(&event);
+}
+
+struct time_limit vm_time_limit(const struct policy *policy)
+{
+    return (struct time_limit){policy_number(policy, KEY_TIMEOUT, 0),
+                               policy_number(policy, KEY_KILL_AFTER, KILL_AFTER_MS)};
 }
 
 static int attend(struct run *run, struct error *error)
 {
     const struct policy *policy = &run->invocation->policy;
     struct session *session = &run->session;
-    const struct time_limit limit = {policy_number(policy, KEY_TIMEOUT, 0),
-                                     policy_number(policy, KEY_KILL_AFTER, KILL_AFTER_MS)};
+    const struct time_limit limit = vm_time_limit(policy);
     const uint64_t began = now_ms();
-    if (session_open(session, &run->spec, limit, error) < 0)
+    if (session_open(session, run->spec, limit, error) < 0)
         return -1;
     if (run->applies || run->changes != NULL)
         run->since = changes_clock();
     if (session_await_guest(session, error) < 0)
         return -1;
-    announce_boot(&run->spec, began);
-    if (step_setup(session, &run->spec, error) < 0 ||
+    announce_boot(session, began);
+    if (step_setup(session, run->spec, error) < 0 ||
         step_put(session, &run->shares, run->command.user, error) < 0)
         return -1;
 
@@ -117,11 +141,14 @@ static int attend(struct run *run, struct error *error)
         return -1;
     if (run->outcome == OUTCOME_OUT_OF_MEMORY)
         report("the command ran out of memory in the VM; --ram gives it more");
-    run->applies &= run->status == 0 && !session->timed_out;
+    const bool succeeded = run->status == 0 && !session->timed_out;
+    if (succeeded && run->sequel != NULL && step_settle(session, true, error) < 0)
+        return -1;
+    run->applies &= succeeded;
     if (!run->applies && run->changes == NULL)
         return 0;
     /* Headers, and hard links sent as copies, can make a layer larger than the disk. */
-    run->layer = step_get(session, run->shares.workspace, 2 * run->spec.disk, error);
+    run->layer = step_get(session, run->shares.workspace, 2 * run->spec->disk, error);
     return run->layer < 0 ? -1 : 0;
 }
 
@@ -173,16 +200,31 @@ static void conclude(struct run *run, const struct error *failure)
     event_end(&event);
 }
 
+static int proceed(struct run *run, struct error *error)
+{
+    memset(&run->session, 0, sizeof(run->session));
+    run->status = run->sequel->proceed(run->sequel->context, &run->session, error);
+    return run->status < 0 ? -1 : 0;
+}
+
 int vm_run(struct invocation *invocation, const char *changes)
 {
+    return vm_run_before(invocation, changes, NULL);
+}
+
+int vm_run_before(struct invocation *invocation, const char *changes, const struct sequel *sequel)
+{
+    struct vm_spec spec = VM_SPEC_EMPTY;
     AUTO_FREE struct run *run = mem_alloc(sizeof(*run));
     run->invocation = invocation;
     run->changes = changes;
-    run->layer = run->spec.kernel.initrd_fd = -1;
+    run->sequel = sequel;
+    run->spec = sequel ? sequel->spec : &spec;
+    run->layer = -1;
 
     struct error error;
     int result = plan(run, &error);
-    if (result == 0) {
+    if (result == 0 && (sequel == NULL || invocation->operands[0] != NULL)) {
         result = attend(run, &error);
         session_close(&run->session);
     }
@@ -190,11 +232,13 @@ int vm_run(struct invocation *invocation, const char *changes)
         run->session.died = false;
         result = hand_over_changes(run, &error);
     }
+    if (result == 0 && sequel != NULL && run->status == 0 && !run->session.timed_out)
+        result = proceed(run, &error);
     conclude(run, result < 0 ? &error : NULL);
 
     cleanup_close(&run->layer);
     strlist_free(&run->command.variables);
     shares_free(&run->shares);
-    vm_spec_free(&run->spec);
+    vm_spec_free(&spec);
     return child_finish(&run->session.signals, run->status);
 }

@@ -21,11 +21,12 @@ enum {
     BACKGROUND_MS = 200,
 };
 
-int session_open(struct session *session, const struct vm_spec *spec, struct time_limit limit,
+int session_open(struct session *session, struct vm_spec *spec, struct time_limit limit,
                  struct error *error)
 {
     const uint64_t now = now_ms();
-    session->vmm.console.fd = session->vmm.doorbell = -1;
+    session->spec = spec;
+    vmm_init(&session->vmm);
     session->greet_by = now + BOOT_MS;
     session->time_limit = limit.timeout ? now + limit.timeout : NEVER;
     session->kill_at = limit.timeout ? session->time_limit + limit.kill_after : NEVER;
@@ -177,6 +178,17 @@ static void mind_terminal(struct session *session, struct job *job)
         terminal_make_raw(&session->terminal);
 }
 
+static int connect_guest(struct session *session, struct error *error)
+{
+    int fd = vmm_connect(&session->vmm, error);
+    if (fd < 0)
+        return -1;
+    client_open(&session->client, fd);
+    session->client.greeted = session->vmm.has_greeted;
+    session->connected = true;
+    return 0;
+}
+
 static int turn(struct session *session, struct job *job, struct error *error)
 {
     struct watch *watch = &session->watch;
@@ -188,21 +200,23 @@ static int turn(struct session *session, struct job *job, struct error *error)
     watch_add(watch, vmm->doorbell, POLLIN);
     if (session->connected)
         client_watch(&session->client, watch);
-    watch_wait(watch, sleep_time(session, job));
+    const int longest = monitor_watch(&vmm->monitor, watch);
+    watch_wait(watch, MIN(longest, sleep_time(session, job)));
 
     if (watch_ready(watch, vmm->console.fd, POLLIN)) {
         console_read(&vmm->console);
         session->died |= console_says_halted(&vmm->console);
     }
+    if (monitor_step(&vmm->monitor, watch, error) < 0) {
+        session->died = true;
+        return -1;
+    }
     if (session->connected) {
         if (client_step(&session->client, watch, error) < 0)
             return -1;
     } else if (watch_ready(watch, vmm->doorbell, POLLIN)) {
-        int fd = vmm_connect(vmm, error);
-        if (fd < 0)
+        if (connect_guest(session, error) < 0)
             return -1;
-        client_open(&session->client, fd);
-        session->connected = true;
     }
     session->died |= session->connected ? session->client.channel.closed : vmm->console.fd < 0;
 
@@ -216,11 +230,30 @@ static int turn(struct session *session, struct job *job, struct error *error)
 
 int session_await_guest(struct session *session, struct error *error)
 {
-    while (!session->connected || !session->client.greeted) {
+    struct vmm *vmm = &session->vmm;
+    while (!session->client.greeted || !monitor_is_done(&vmm->monitor)) {
         if (session->died)
             return fail(error, "the VM did not come up");
-        if (turn(session, NULL, error) < 0)
+        if (!session->connected && vmm->has_greeted && monitor_is_done(&vmm->monitor)
+                ? connect_guest(session, error) < 0
+                : turn(session, NULL, error) < 0)
             return -1;
+    }
+    if (session->spec->snapshot == NULL || vmm->pool >= 0)
+        return 0;
+    monitor_close(&vmm->monitor);
+    /* The VMM found the memory by its path, and the rest came from the directory that was open. */
+    return snapshot_check_in_place(session->spec->snapshot, error);
+}
+
+int session_save(struct session *session, struct error *error)
+{
+    vmm_save(&session->vmm, session->spec);
+    while (!monitor_is_done(&session->vmm.monitor)) {
+        if (session->died)
+            return fail(error, "the VM died while it was saved");
+        if (turn(session, NULL, error) < 0)
+            return fail_prefix(error, "cannot save the VM");
     }
     return 0;
 }

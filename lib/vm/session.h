@@ -15,6 +15,7 @@ enum session_phase {
 };
 
 struct session {
+    const struct vm_spec *spec;
     struct child signals;
     struct vmm vmm;
     bool connected;
@@ -47,10 +48,12 @@ struct time_limit {
 };
 
 /* Starts the VMM, and returns at once. Call session_close even after a failure. */
-MUST_CHECK int session_open(struct session *session, const struct vm_spec *spec,
-                            struct time_limit limit, struct error *error);
-/* These two fail if the VM dies, if time runs out, or at a signal that has no command to go to. */
+MUST_CHECK int session_open(struct session *session, struct vm_spec *spec, struct time_limit limit,
+                            struct error *error);
+/* These fail if the VM dies, if time runs out, or at a signal that has no command to go to. */
 MUST_CHECK int session_await_guest(struct session *session, struct error *error);
 MUST_CHECK int session_await_job(struct session *session, struct job *job, struct error *error);
+/* Stops the machine for good, and saves it in spec->parts. */
+MUST_CHECK int session_save(struct session *session, struct error *error);
 /* Ends the VM, and gives the caller's signal mask back. */
 void session_close(struct session *session);

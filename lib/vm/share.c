@@ -100,11 +100,24 @@ static void list_read_only(struct shares *shares)
     }
 }
 
-int shares_resolve(struct shares *shares, struct policy *policy, const struct vm_spec *spec,
-                   bool wants_workspace, struct error *error)
+static void list_own(struct shares *shares, const struct vm_spec *spec)
 {
     strlist_add_all(&shares->own,
                     (char *[]){spec->rootfs, spec->kernel.elf, spec->kernel.initrd, NULL});
+    if (spec->snapshot == NULL)
+        return;
+    const struct snap_file *files = spec->snapshot->manifest.files;
+    strlist_add(&shares->own, spec->snapshot->path);
+    for (enum snap_part part = PART_KERNEL; part <= PART_INITRD; part++) {
+        if (files[part].present && snapshot_knows(spec->snapshot, part, files[part].path))
+            strlist_add(&shares->own, files[part].path);
+    }
+}
+
+int shares_resolve(struct shares *shares, struct policy *policy, const struct vm_spec *spec,
+                   bool wants_workspace, struct error *error)
+{
+    list_own(shares, spec);
     if ((wants_workspace || policy_last(policy, KEY_WORKSPACE) ||
          grants_variable(policy, "${CORDON_WORKSPACE}")) &&
         find_workspace(shares, policy, error) < 0)

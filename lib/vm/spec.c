@@ -11,8 +11,7 @@
 
 #define MIB (UINT64_C(1) << 20)
 
-/* Sets `path` to NULL if the policy does not have the key. */
-static int path_of(struct policy *policy, enum key key, char **path, struct error *error)
+int vm_spec_path(struct policy *policy, enum key key, char **path, struct error *error)
 {
     const struct rule *rule = policy_last(policy, key);
     struct text expanded = {0};
@@ -38,15 +37,17 @@ static int check_image(const char *path, struct error *error)
     return fail_advise(error, "rootfsmk makes one");
 }
 
-static int find_rootfs(struct vm_spec *spec, struct policy *policy, struct error *error)
+int vm_spec_find_rootfs(struct vm_spec *spec, struct policy *policy, const char *otherwise,
+                        struct error *error)
 {
-    AUTO_FREE char *path = NULL;
-    if (path_of(policy, KEY_ROOTFS, &path, error) < 0)
+    AUTO_FREE char *named = NULL;
+    if (vm_spec_path(policy, KEY_ROOTFS, &named, error) < 0)
         return -1;
+    const char *path = named ? named : otherwise;
     if (path == NULL)
         return fail(error, "no root image; make one with rootfsmk, and give it to --rootfs");
     if (check_image(path, error) < 0)
-        return fail_at(policy_last(policy, KEY_ROOTFS), error);
+        return named ? fail_at(policy_last(policy, KEY_ROOTFS), error) : -1;
     spec->rootfs = realpath(path, NULL);
     return spec->rootfs ? 0 : fail_errno(error, "cannot resolve %s", path);
 }
@@ -67,23 +68,45 @@ static int read_tap(struct tap *tap, struct error *error)
     return 0;
 }
 
-int vm_spec_settle(struct vm_spec *spec, struct invocation *invocation, struct error *error)
+const char *vm_spec_vmm_name(const struct policy *policy, const char *otherwise)
 {
     static const char *const vmms[] = {"firecracker", "qemu", "auto"};
+    const struct rule *rule = policy_last(policy, KEY_VMM);
+    return rule ? vmms[rule->number] : otherwise;
+}
+
+int vm_spec_begin(struct vm_spec *spec, struct invocation *invocation, struct error *error)
+{
+    const struct policy *policy = &invocation->policy;
+    *spec = VM_SPEC_EMPTY;
+    spec->vcpus = (unsigned)policy_number(policy, KEY_VCPUS, 1);
+    spec->ram = policy_number(policy, KEY_RAM, 512 * MIB);
+    spec->disk = policy_number(policy, KEY_DISK, 1024 * MIB);
+    spec->effort = &invocation->effort;
+    const int result = read_tap(&spec->tap, error);
+    spec->network = spec->tap.device != NULL;
+    return result;
+}
+
+int vm_spec_settle(struct vm_spec *spec, struct invocation *invocation, struct error *error)
+{
     struct policy *policy = &invocation->policy;
-    *spec = (struct vm_spec){
-        .kernel.initrd_fd = -1,
-        .vcpus = (unsigned)policy_number(policy, KEY_VCPUS, 1),
-        .ram = policy_number(policy, KEY_RAM, 512 * MIB),
-        .disk = policy_number(policy, KEY_DISK, 1024 * MIB),
-        .effort = &invocation->effort,
-    };
     AUTO_FREE char *kernel = NULL;
-    if (find_rootfs(spec, policy, error) < 0 || read_tap(&spec->tap, error) < 0 ||
-        vm_host_choose(vmms[policy_number(policy, KEY_VMM, 0)], &spec->vmm, error) < 0 ||
-        path_of(policy, KEY_KERNEL, &kernel, error) < 0)
+    if (vm_spec_begin(spec, invocation, error) < 0 ||
+        vm_spec_find_rootfs(spec, policy, NULL, error) < 0 ||
+        vm_host_choose(vm_spec_vmm_name(policy, "firecracker"), &spec->vmm, error) < 0 ||
+        vm_spec_path(policy, KEY_KERNEL, &kernel, error) < 0)
         return -1;
     return vm_kernel_find(kernel, &spec->kernel, error);
+}
+
+void vm_spec_drop_tap(struct vm_spec *spec)
+{
+    free(spec->tap.device);
+    free(spec->tap.mac);
+    free(spec->tap.address);
+    free(spec->tap.gateway);
+    spec->tap = (struct tap){0};
 }
 
 void vm_spec_free(struct vm_spec *spec)
@@ -91,8 +114,10 @@ void vm_spec_free(struct vm_spec *spec)
     free(spec->vmm.program);
     vm_kernel_free(&spec->kernel);
     free(spec->rootfs);
-    free(spec->tap.device);
-    free(spec->tap.mac);
-    free(spec->tap.address);
-    free(spec->tap.gateway);
+    vm_spec_drop_tap(spec);
+    snapshot_close(spec->snapshot);
+    lease_close(&spec->lease);
+    for (size_t i = 0; i < COUNT_OF(spec->parts); i++)
+        cleanup_close(&spec->parts[i]);
+    *spec = VM_SPEC_EMPTY;
 }

@@ -6,6 +6,7 @@
 #include "policy/invocation.h"
 #include "vm/host.h"
 #include "vm/kernel.h"
+#include "vm/lease.h"
 
 /* What egressctl announces in CORDON_TAP. `device` is NULL without a network. */
 struct tap {
@@ -16,8 +17,16 @@ struct tap {
     char *gateway;
 };
 
+/* A disk of its own for the writes to the root, which outlasts the VM. */
+enum layer {
+    LAYER_NONE,
+    LAYER_WRITTEN,
+    LAYER_READ
+};
+
 struct vm_spec {
     struct vmm_choice vmm;
+    /* Empty for a restore. */
     struct vm_kernel kernel;
     /* A real path. */
     char *rootfs;
@@ -26,11 +35,41 @@ struct vm_spec {
     uint64_t ram;
     uint64_t disk;
     struct tap tap;
+    /* The machine has a network device. Without a TAP, that leads nowhere. */
+    bool network;
     struct best_effort *effort;
+
+    /* What to restore, or NULL for a cold boot. */
+    struct snapshot *snapshot;
+    /* A clone of that from a pool, which vmm_start takes over. */
+    struct lease lease;
+
+    enum layer layer;
+    /* The machine is to be saved. */
+    bool saved;
+    /* While a snapshot is made: memfds for its files, or -1. */
+    int parts[PARTS_INSIDE];
 };
 
-/* Also finds the VMM, and prepares the kernel if need be. Call vm_spec_free even after a failure.
- */
+#define VM_SPEC_EMPTY \
+    ((struct vm_spec){.kernel.initrd_fd = -1, .lease = LEASE_NONE, .parts = {-1, -1, -1, -1}})
+
+/* For a cold boot. Finds the VMM, and prepares the kernel. Call vm_spec_free even if it fails. */
 MUST_CHECK int vm_spec_settle(struct vm_spec *spec, struct invocation *invocation,
                               struct error *error);
 void vm_spec_free(struct vm_spec *spec);
+void vm_spec_drop_tap(struct vm_spec *spec);
+/* Whether Firecracker, which has no device without a TAP, needs one that leads nowhere. */
+static inline bool vm_spec_needs_dead_end(const struct vm_spec *spec)
+{
+    return spec->network && spec->tap.device == NULL && spec->vmm.kind == VMM_FIRECRACKER;
+}
+
+/* Its steps. Each `otherwise` is for a policy without the key. */
+MUST_CHECK int vm_spec_begin(struct vm_spec *spec, struct invocation *invocation,
+                             struct error *error);
+MUST_CHECK int vm_spec_find_rootfs(struct vm_spec *spec, struct policy *policy,
+                                   const char *otherwise, struct error *error);
+const char *vm_spec_vmm_name(const struct policy *policy, const char *otherwise);
+/* Sets `path`, which the caller frees, to NULL if the policy does not have the key. */
+MUST_CHECK int vm_spec_path(struct policy *policy, enum key key, char **path, struct error *error);

@@ -13,7 +13,13 @@
 #include <unistd.h>
 
 #include "base/program.h"
+#include "base/units.h"
 #include "channel/request.h"
+
+enum {
+    CLOCK_ERROR_MS = 1000,
+    SETUP_TRIES = 3
+};
 
 /* A job's own copy of a descriptor; -1 for a standard one that the caller left closed. */
 static int copy_of(int fd)
@@ -44,7 +50,7 @@ static struct job *start(struct session *session, struct text *request, int inpu
     return client_start(&session->client, request, (int[]){input, output, copy_of(STDERR_FILENO)});
 }
 
-int step_setup(struct session *session, const struct vm_spec *spec, struct error *error)
+static int set_up(struct session *session, const struct vm_spec *spec, struct error *error)
 {
     uint8_t seed[32];
     struct timespec now;
@@ -58,11 +64,71 @@ int step_setup(struct session *session, const struct vm_spec *spec, struct error
     request_add(&request, "action", "setup");
     request_add_number(&request, "time", (uint64_t)(now.tv_sec * 1000000000 + now.tv_nsec));
     request_add(&request, "entropy", digits.data);
+    if (spec->snapshot != NULL)
+        request_add(&request, "restored", "");
+    if (spec->snapshot != NULL && spec->snapshot->manifest.warm != NULL)
+        request_add(&request, "boot-id", "");
     if (spec->tap.device != NULL) {
         request_add(&request, "address", spec->tap.address);
         request_add(&request, "gateway", spec->tap.gateway);
     }
     return finish(session, start(session, &request, -1, -1), error);
+}
+
+int step_setup(struct session *session, const struct vm_spec *spec, struct error *error)
+{
+    if (session->vmm.pool >= 0)
+        return 0;
+    /* The guest's clock is behind by up to the time that this took, so a slow try is repeated. */
+    for (int tries = 1;; tries++) {
+        const uint64_t began = now_ms();
+        if (set_up(session, spec, error) < 0)
+            return -1;
+        if (now_ms() - began < CLOCK_ERROR_MS || tries == SETUP_TRIES)
+            return 0;
+    }
+}
+
+int step_settle(struct session *session, bool last, struct error *error)
+{
+    AUTO_CLOSE int answer = memfd_create("answer", MFD_CLOEXEC);
+    if (answer < 0)
+        return fail_errno(error, "cannot make a file in memory");
+    struct text request = {0};
+    request_add(&request, "action", "setup");
+    request_add(&request, "settle", "");
+    if (last)
+        request_add(&request, "last", "");
+    struct job *job = start(session, &request, -1, copy_of(answer));
+    job->output[0].allowance = 1;
+    if (finish(session, job, error) < 0)
+        return -1;
+    if (lseek(answer, 0, SEEK_END) == 1)
+        return 0;
+    return fail(error, "this kernel's fcinit is too old for snapshots; remake it with rootfsmk");
+}
+
+static int status_of(const struct job *job)
+{
+    return job->code + (job->ending == ENDING_EXIT ? 0 : EXIT_SIGNAL_BASE);
+}
+
+int step_rehearse(struct session *session, char *const *argv, const char *user, int output,
+                  struct error *error)
+{
+    struct text request = {0};
+    request_add(&request, "action", "run");
+    for (char *const *word = argv; *word != NULL; word++)
+        request_add(&request, "arg", *word);
+    if (user != NULL)
+        request_add(&request, "user", user);
+    request_add(&request, "merge", "");
+    request_add_number(&request, "umask", 022);
+    struct job *job = client_start(&session->client, &request,
+                                   (int[]){-1, output < 0 ? -1 : copy_of(output), -1});
+    const int status = session_await_job(session, job, error) < 0 ? -1 : status_of(job);
+    client_forget(&session->client, job);
+    return status;
 }
 
 /* Reading a tree can block, so a process of its own does it. Returns the pipe from that. */
@@ -187,7 +253,7 @@ int step_run(struct session *session, const struct command *command, enum outcom
     int status = -1;
     if (session_await_job(session, job, error) == 0) {
         *outcome = outcomes[job->ending];
-        status = job->code + (job->ending == ENDING_EXIT ? 0 : EXIT_SIGNAL_BASE);
+        status = status_of(job);
     }
     session->phase = PHASE_AFTER;
     terminal_restore(&session->terminal);

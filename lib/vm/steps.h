@@ -16,6 +16,11 @@ struct command {
 
 /* The clock, entropy and the network. */
 MUST_CHECK int step_setup(struct session *session, const struct vm_spec *spec, struct error *error);
+/* Has the guest write out all that it holds for its disks. `last` first ends every process. */
+MUST_CHECK int step_settle(struct session *session, bool last, struct error *error);
+/* A command with no input, whose output goes to `output`, or nowhere for -1. Returns its status. */
+MUST_CHECK int step_rehearse(struct session *session, char *const *argv, const char *user,
+                             int output, struct error *error);
 /* The shared files, owned by `user`. */
 MUST_CHECK int step_put(struct session *session, const struct shares *shares, const char *user,
                         struct error *error);

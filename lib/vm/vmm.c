@@ -2,14 +2,18 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/program.h"
 #include "base/units.h"
 #include "vm/confine.h"
+#include "vm/dead_end.h"
 #include "vm/disk.h"
 #include "vm/driver.h"
 
@@ -19,22 +23,62 @@ enum {
     SPARE_THREADS = 128,
 };
 
+static const struct driver *driver_of(const struct vm_spec *spec)
+{
+    return spec->vmm.kind == VMM_QEMU ? &qemu_driver : &firecracker_driver;
+}
+
 static int link_files(const struct launch *launch, struct error *error)
 {
     const struct vm_spec *spec = launch->spec;
-    AUTO_FREE char *disk = str_format("/proc/self/fd/%d", DRIVER_FD_DISK);
-    AUTO_FREE char *initrd = str_format("/proc/self/fd/%d", DRIVER_FD_INITRD);
-    const char *const links[][2] = {
-        {spec->kernel.elf, DRIVER_KERNEL},
-        {spec->kernel.initrd ? spec->kernel.initrd : initrd, DRIVER_INITRD},
-        {spec->rootfs, DRIVER_ROOT},
-        {disk, DRIVER_DISK},
+    const struct snapshot *snapshot = spec->snapshot;
+    AUTO_FREE char *layer = snapshot ? path_join(snapshot->path, DRIVER_LAYER) : NULL;
+    AUTO_FREE char *memory = snapshot ? path_join(snapshot->path, DRIVER_MEMORY) : NULL;
+    const struct {
+        const char *name;
+        const char *path;
+        /* Where there is no path. */
+        int fd;
+    } links[] = {
+        {DRIVER_ROOT, spec->rootfs, -1},
+        {DRIVER_KERNEL, spec->kernel.elf, -1},
+        {DRIVER_INITRD, spec->kernel.initrd, DRIVER_FD_INITRD},
+        {DRIVER_DISK, NULL, DRIVER_FD_DISK},
+        {DRIVER_LAYER, layer, DRIVER_FD_LAYER},
+        {DRIVER_MEMORY, memory, DRIVER_FD_MEMORY},
     };
     for (size_t i = 0; i < COUNT_OF(links); i++) {
-        if (symlinkat(links[i][0], launch->directory, links[i][1]) < 0)
+        if (links[i].path == NULL && (links[i].fd < 0 || launch->fds[links[i].fd] < 0))
+            continue;
+        AUTO_FREE char *handle = str_format("/proc/self/fd/%d", links[i].fd);
+        if (symlinkat(links[i].path ? links[i].path : handle, launch->directory, links[i].name) < 0)
             return fail_errno(error, "cannot prepare the VMM's directory");
     }
     return 0;
+}
+
+/* Gives the launch the files that are in memory. */
+static int gather_files(struct launch *launch, struct error *error)
+{
+    const struct vm_spec *spec = launch->spec;
+    int *fds = launch->fds;
+    const int lent[][2] = {
+        {DRIVER_FD_INITRD, spec->kernel.initrd_fd},   {DRIVER_FD_DISK, spec->parts[PART_DISK]},
+        {DRIVER_FD_LAYER, spec->parts[PART_LAYER]},   {DRIVER_FD_STATE, spec->parts[PART_STATE]},
+        {DRIVER_FD_MEMORY, spec->parts[PART_MEMORY]},
+    };
+    for (size_t i = 0; i < COUNT_OF(lent); i++) {
+        if (lent[i][1] >= 0 && (fds[lent[i][0]] = fcntl(lent[i][1], F_DUPFD_CLOEXEC, 0)) < 0)
+            return fail_errno(error, "cannot prepare the VMM's files");
+    }
+    if (spec->snapshot != NULL) {
+        fds[DRIVER_FD_STATE] = snapshot_copy_part(spec->snapshot, PART_STATE, error);
+        if (fds[DRIVER_FD_STATE] >= 0)
+            fds[DRIVER_FD_DISK] = snapshot_copy_part(spec->snapshot, PART_DISK, error);
+    } else if (fds[DRIVER_FD_DISK] < 0) {
+        fds[DRIVER_FD_DISK] = disk_make(spec->disk, error);
+    }
+    return fds[DRIVER_FD_DISK] < 0 ? -1 : link_files(launch, error);
 }
 
 /* Makes fds[N] descriptor N, with /dev/null for -1, and closes all others at exec. */
@@ -68,12 +112,9 @@ static int become_vmm(const struct confinement *chain, int directory, const int 
     return fail_errno(error, "cannot execute %s", chain->words.items[0]);
 }
 
-static int spawn(struct vmm *vmm, const struct launch *launch, const struct confinement *chain,
+static int spawn(struct vmm *vmm, struct launch *launch, const struct confinement *chain,
                  const struct child *signals, struct error *error)
 {
-    AUTO_CLOSE int disk = disk_make(launch->spec->disk, error);
-    if (disk < 0)
-        return -1;
     int console[2];
     if (pipe2(console, O_CLOEXEC) < 0)
         return fail_errno(error, "cannot make the console's pipe");
@@ -82,10 +123,11 @@ static int spawn(struct vmm *vmm, const struct launch *launch, const struct conf
 
     pid_t pid = cgroup_fork(&vmm->cgroup, error);
     if (pid == 0) {
-        const int fds[] = {
-            -1, writer, writer, disk, launch->spec->kernel.initrd_fd, launch->their_end};
-        if (child_enter(signals, error) == 0 && cgroup_enter(&vmm->cgroup, error) == 0)
-            become_vmm(chain, launch->directory, fds, error);
+        launch->fds[STDOUT_FILENO] = launch->fds[STDERR_FILENO] = writer;
+        if (cgroup_enter(&vmm->cgroup, error) == 0 &&
+            (!vm_spec_needs_dead_end(launch->spec) || dead_end_enter(error) == 0) &&
+            child_enter(signals, error) == 0)
+            become_vmm(chain, launch->directory, launch->fds, error);
         _exit(refuse(error));
     }
     if (pid < 0)
@@ -100,8 +142,12 @@ static int make_cgroup(struct vmm *vmm, const struct vm_spec *spec, struct error
 {
     const uint64_t own_memory = (uint64_t)(spec->vmm.accelerated ? 256 : 512) << 20;
     struct cgroup_limits limits = CGROUP_NO_LIMITS;
+    uint64_t guest = spec->ram * (spec->saved ? 2 : 1) + spec->disk;
+    struct stat layer;
+    if (spec->layer == LAYER_WRITTEN && fstat(spec->parts[PART_LAYER], &layer) == 0)
+        guest += (uint64_t)layer.st_size;
     /* The host's page tables and the disk's index grow with the guest. */
-    limits.of[CONTROLLER_MEMORY] = (spec->ram + spec->disk) / 64 * 65 + own_memory;
+    limits.of[CONTROLLER_MEMORY] = guest / 64 * 65 + own_memory;
     limits.of[CONTROLLER_PIDS] = spec->vcpus + SPARE_THREADS;
     if (cgroup_create(&vmm->cgroup, &limits, spec->effort, error) < 0)
         return fail_prefix(error, "cannot give the VMM a cgroup");
@@ -109,27 +155,42 @@ static int make_cgroup(struct vmm *vmm, const struct vm_spec *spec, struct error
     return 0;
 }
 
-int vmm_start(struct vmm *vmm, const struct vm_spec *spec, const struct child *signals,
+void vmm_init(struct vmm *vmm)
+{
+    vmm->pool = vmm->console.fd = vmm->doorbell = -1;
+    vmm->monitor = MONITOR_CLOSED;
+}
+
+int vmm_start(struct vmm *vmm, struct vm_spec *spec, const struct child *signals,
               struct error *error)
 {
-    vmm->console.fd = vmm->doorbell = -1;
+    if (spec->lease.line >= 0) {
+        vmm->pool = fd_take(&spec->lease.line);
+        vmm->doorbell = fd_take(&spec->lease.channel);
+        vmm->console.fd = fd_take(&spec->lease.console);
+        vmm->has_greeted = true;
+        return 0;
+    }
     if (make_cgroup(vmm, spec, error) < 0)
         return -1;
     AUTO_FREE char *runs = dirs_runtime("vm", error);
     if (runs == NULL || run_directory_make(runs, &vmm->directory, error) < 0)
         return -1;
 
-    struct launch launch = {spec, vmm->directory.fd, .their_end = -1, .our_end = -1};
+    const struct driver *driver = driver_of(spec);
+    struct launch launch = {spec, vmm->directory.fd, &vmm->monitor, .our_end = -1};
+    memset(launch.fds, -1, sizeof(launch.fds));
     struct confinement chain = {0};
     int result = 0;
-    if (link_files(&launch, error) < 0 ||
-        (spec->vmm.kind == VMM_QEMU ? qemu_prepare : firecracker_prepare)(&launch, error) < 0 ||
+    if (gather_files(&launch, error) < 0 || driver->prepare(&launch, error) < 0 ||
         confinement_make(spec, vmm->directory.path, &launch.words, &chain, error) < 0 ||
         spawn(vmm, &launch, &chain, signals, error) < 0)
         result = -1;
     vmm->doorbell = launch.our_end;
     vmm->must_accept = launch.must_accept;
-    cleanup_close(&launch.their_end);
+    vmm->has_greeted = spec->snapshot != NULL && driver->channel_lasts;
+    for (size_t i = 0; i < COUNT_OF(launch.fds); i++)
+        cleanup_close(&launch.fds[i]);
     strlist_free(&launch.words);
     confinement_free(&chain);
     return result;
@@ -143,6 +204,11 @@ int vmm_connect(struct vmm *vmm, struct error *error)
         return fail_errno(error, "cannot accept the guest's connection");
     run_directory_remove(&vmm->directory);
     return fd;
+}
+
+void vmm_save(struct vmm *vmm, const struct vm_spec *spec)
+{
+    driver_of(spec)->save(&vmm->monitor, spec);
 }
 
 /* Every process of the chain holds the console, so its end is theirs. */
@@ -167,10 +233,14 @@ void vmm_stop(struct vmm *vmm, int patience_ms)
         waitpid(vmm->pid, NULL, 0);
         ends_within(vmm, STOP_MS);
         vmm->pid = 0;
+    } else {
+        ends_within(vmm, patience_ms);
     }
+    monitor_close(&vmm->monitor);
+    cleanup_close(&vmm->pool);
     cleanup_close(&vmm->console.fd);
     cleanup_close(&vmm->doorbell);
-    vmm->console.fd = vmm->doorbell = -1;
+    vmm->pool = vmm->console.fd = vmm->doorbell = -1;
     run_directory_remove(&vmm->directory);
     if (vmm->has_cgroup)
         cgroup_remove(&vmm->cgroup);

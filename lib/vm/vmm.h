@@ -5,27 +5,37 @@
 #include "base/dirs.h"
 #include "cgroup/cgroup.h"
 #include "vm/console.h"
+#include "vm/monitor.h"
 #include "vm/spec.h"
 
 struct vmm {
     /* The head of the chain that ends in the VMM, or 0. */
     pid_t pid;
+    /* For a pool's VMM, which ends when this is closed; or -1. */
+    int pool;
     struct console console;
+    struct monitor monitor;
     /* When this is readable, call vmm_connect. -1 afterwards. */
     int doorbell;
     bool must_accept;
+    /* The guest said its greeting before it was saved, or to the pool. */
+    bool has_greeted;
     struct run_directory directory;
     bool has_cgroup;
     struct cgroup cgroup;
 };
 
+/* Call first, on zeroes. */
+void vmm_init(struct vmm *vmm);
 /* `signals` is this process's, from child_prepare. Call vmm_stop even after a failure. */
-MUST_CHECK int vmm_start(struct vmm *vmm, const struct vm_spec *spec, const struct child *signals,
+MUST_CHECK int vmm_start(struct vmm *vmm, struct vm_spec *spec, const struct child *signals,
                          struct error *error);
 /*
  * Returns the channel to the guest. The VMM has opened its files by then, so this removes its
  * directory: the guest can make no second connection, and a kill leaves nothing.
  */
 MUST_CHECK int vmm_connect(struct vmm *vmm, struct error *error);
+/* Tells the monitor to stop the machine, and to write its memory and state to spec->parts. */
+void vmm_save(struct vmm *vmm, const struct vm_spec *spec);
 /* Gives it `patience_ms` to end by itself, then ends it, and waits until it has gone. */
 void vmm_stop(struct vmm *vmm, int patience_ms);

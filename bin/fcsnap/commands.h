@@ -1,0 +1,23 @@
+/* The subcommands of fcsnap. Each takes the arguments from its own name on, and gives a status. */
+#pragma once
+
+#include "policy/invocation.h"
+
+typedef int subcommand(int argc, char **argv);
+subcommand command_create;
+subcommand command_info;
+subcommand command_verify;
+subcommand command_pool;
+
+enum {
+    PROCEED = -1
+};
+
+/*
+ * Parses fcboot's options and the subcommand's, with one operand before or after them, which goes
+ * to `operand`. Returns PROCEED or an exit status.
+ */
+int parse_with_operand(struct invocation *invocation, const struct usage *usage, int argc,
+                       char **argv, void *context, const char **operand);
+/* For a subcommand that runs no command: refuses one, and the flags that only it would use. */
+MUST_CHECK int expect_no_command(const struct invocation *invocation, struct error *error);

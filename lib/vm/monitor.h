@@ -1,0 +1,49 @@
+/*
+ * A talk with a VMM's control socket, Firecracker's API or QMP, that never blocks.
+ *
+ * A guest may have taken the VMM over, so its answers are not parsed: each is only searched for
+ * the words that mean success or failure.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+#include "channel/watch.h"
+
+struct exchange {
+    char *message;
+    /* Goes with the message, unless it is -1. Borrowed. */
+    int fd;
+    const char *answer;
+};
+
+struct monitor {
+    int fd;
+    /* Until `fd` is open: the socket that the VMM will make, and where. */
+    const char *socket;
+    int directory;
+    /* The words of failure, up to a NULL. */
+    const char *const *complaints;
+
+    VEC(struct exchange) script;
+    size_t sent;
+    size_t answered;
+    struct text heard;
+    /* The socket is there, but not yet listening. */
+    bool refused;
+};
+
+#define MONITOR_CLOSED ((struct monitor){.fd = -1})
+
+/* Connects to a socket as soon as it appears. Until then, SIGURG says that it may have. */
+void monitor_expect_socket(struct monitor *monitor, int directory, const char *name);
+/* Adds to what is to be said, in turn. Takes the message over. */
+void monitor_say(struct monitor *monitor, char *message, int fd, const char *answer);
+/* Whether everything has been answered. */
+bool monitor_is_done(const struct monitor *monitor);
+void monitor_close(struct monitor *monitor);
+
+/* Returns the longest that the turn may sleep, in milliseconds. */
+int monitor_watch(const struct monitor *monitor, struct watch *watch);
+MUST_CHECK int monitor_step(struct monitor *monitor, const struct watch *watch,
+                            struct error *error);

@@ -1,0 +1,206 @@
+#include "vm/restore.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "cgroup/node.h"
+#include "vm/driver.h"
+#include "vm/platform.h"
+
+int restore_find_rootfs(struct vm_spec *spec, struct policy *policy,
+                        const struct snapshot *snapshot, struct error *error)
+{
+    const char *recorded = snapshot->manifest.files[PART_ROOTFS].path;
+    AUTO_FREE char *beside = str_format("%s/../%s", snapshot->path, path_base(recorded));
+    const bool moved = access(recorded, F_OK) < 0;
+    if (moved && policy_last(policy, KEY_ROOTFS) == NULL && access(beside, F_OK) < 0)
+        return fail(error, "the snapshot %s: its root image %s is gone; name it with --rootfs",
+                    snapshot->path, recorded);
+    if (vm_spec_find_rootfs(spec, policy, moved ? beside : recorded, error) < 0)
+        return -1;
+    if (snapshot_check_outside(snapshot, PART_ROOTFS, spec->rootfs, error) < 0)
+        return snapshot_refuse(snapshot, REMEDY_REMAKE, error);
+    return 0;
+}
+
+/* Adds an option to the remedy that ends the error. */
+static int refuse_with(const struct snapshot *snapshot, const char *option, const char *value,
+                       struct error *error)
+{
+    snapshot_refuse(snapshot, REMEDY_RESAVE, error);
+    AUTO_TEXT struct text whole = {0};
+    text_addf(&whole, "%s --%s ", error->text, option);
+    text_add_shell(&whole, value);
+    return fail(error, "%s", whole.data);
+}
+
+static int check_sizes(const struct snapshot *snapshot, const struct policy *policy,
+                       struct error *error)
+{
+    const struct snap_manifest *manifest = &snapshot->manifest;
+    const struct {
+        enum key key;
+        uint64_t saved;
+        unsigned shift;
+    } sizes[] = {
+        {KEY_VCPUS, manifest->vcpus}, {KEY_RAM, manifest->ram, 20}, {KEY_DISK, manifest->disk, 20}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        const struct rule *rule = policy_last(policy, sizes[i].key);
+        if (rule == NULL || rule->number == sizes[i].saved)
+            continue;
+        const char *name = key_specs[rule->key].name;
+        error_set(error, "it was made with --%s %" PRIu64 "%s", name,
+                  sizes[i].saved >> sizes[i].shift, sizes[i].shift ? "M" : "");
+        return refuse_with(snapshot, name, rule->value, error);
+    }
+    return 0;
+}
+
+/* The kernel is in the saved memory, so its files matter only if the policy asks for one. */
+static int check_kernel(const struct snapshot *snapshot, struct policy *policy, struct error *error)
+{
+    AUTO_FREE char *source = NULL;
+    if (vm_spec_path(policy, KEY_KERNEL, &source, error) < 0)
+        return -1;
+    if (source == NULL)
+        return 0;
+    struct vm_kernel kernel;
+    int result = vm_kernel_find(source, &kernel, error);
+    if (result == 0 && snapshot_check_outside(snapshot, PART_KERNEL, kernel.elf, error) < 0)
+        result = refuse_with(snapshot, "kernel", source, error);
+    vm_kernel_free(&kernel);
+    return result;
+}
+
+static int expect(const struct snapshot *snapshot, const char *what, const char *then,
+                  const char *now, struct error *error)
+{
+    if (str_equal(then, now))
+        return 0;
+    error_set(error, "it was made with another %s: %.200s, not %s", what, then, now);
+    return snapshot_refuse(snapshot, REMEDY_RESAVE, error);
+}
+
+static int choose_vmm(struct vm_spec *spec, const struct policy *policy, struct error *error)
+{
+    const struct snapshot *snapshot = spec->snapshot;
+    const struct snap_manifest *manifest = &snapshot->manifest;
+    const char *wanted = vm_spec_vmm_name(policy, "auto");
+    if (!str_equal(wanted, "auto") && !str_equal(wanted, manifest->vmm)) {
+        error_set(error, "it was made with another VMM: %s, not %s", manifest->vmm, wanted);
+        return refuse_with(snapshot, "vmm", wanted, error);
+    }
+    if (vm_host_choose(manifest->vmm, &spec->vmm, error) < 0)
+        return refuse_with(snapshot, "vmm", "auto", error);
+    if (expect(snapshot, "accelerator", manifest->kvm ? "KVM" : "emulation",
+               spec->vmm.accelerated ? "KVM" : "emulation", error) < 0)
+        return -1;
+    if (snapshot_knows(snapshot, PART_PROGRAM, spec->vmm.program))
+        return 0;
+    AUTO_FREE char *version = platform_vmm_version(&spec->vmm, error);
+    return version ? expect(snapshot, "VMM version", manifest->vmm_version, version, error) : -1;
+}
+
+static int check_host(const struct vm_spec *spec, struct error *error)
+{
+    const struct snapshot *snapshot = spec->snapshot;
+    const struct snap_manifest *manifest = &snapshot->manifest;
+    AUTO_FREE char *cpu = platform_cpu();
+    AUTO_FREE char *kernel = platform_kernel();
+    if (expect(snapshot, "CPU", manifest->cpu, cpu, error) < 0 ||
+        (manifest->kvm &&
+         expect(snapshot, "host kernel", manifest->host_kernel, kernel, error) < 0))
+        return -1;
+    if (spec->tap.device == NULL)
+        return 0;
+    if (manifest->network)
+        return expect(snapshot, "hardware address", DRIVER_MAC, spec->tap.mac, error);
+    error_set(error, "it has no network device, because its maker could not open /dev/net/tun");
+    return snapshot_refuse(snapshot, REMEDY_RESAVE, error);
+}
+
+int restore_settle_with(struct vm_spec *spec, struct invocation *invocation,
+                        struct snapshot *snapshot, struct error *error)
+{
+    struct policy *policy = &invocation->policy;
+    const struct snap_manifest *manifest = &snapshot->manifest;
+    const int begun = vm_spec_begin(spec, invocation, error);
+    spec->snapshot = snapshot;
+    spec->vcpus = (unsigned)manifest->vcpus;
+    spec->ram = manifest->ram;
+    spec->disk = manifest->disk;
+    spec->network = manifest->network;
+    spec->layer = manifest->files[PART_LAYER].present ? LAYER_READ : LAYER_NONE;
+    /* First what takes the set-up again, since the lesser remedy would fail at it. */
+    if (begun < 0 || restore_find_rootfs(spec, policy, snapshot, error) < 0)
+        return -1;
+    for (enum snap_part part = PARTS_INSIDE; part-- > 0;) {
+        if (snapshot_check_part(snapshot, part, error) < 0)
+            return -1;
+    }
+    if (check_sizes(snapshot, policy, error) < 0 || check_kernel(snapshot, policy, error) < 0 ||
+        choose_vmm(spec, policy, error) < 0)
+        return -1;
+    return check_host(spec, error);
+}
+
+/* A pool's VMs are outside the caller's network namespace, and outside any cgroup of cgwrap's. */
+static bool may_use_pool(const struct vm_spec *spec)
+{
+    AUTO_TEXT struct text groups = {0};
+    AUTO_CLOSE int fd = open("/proc/self/cgroup", O_RDONLY | O_CLOEXEC);
+    if (spec->tap.device != NULL || fd < 0 || read_all(fd, 1 << 16, &groups) < 0)
+        return false;
+    AUTO_STRLIST struct strlist names = {0};
+    for (char *end = groups.data; end != NULL && (end = strchr(end, '\n')) != NULL;)
+        *end = '/';
+    strlist_add_split(&names, groups.data, '/');
+    vec_each (name, &names) {
+        if (node_is_name(*name, ""))
+            return false;
+    }
+    return true;
+}
+
+static int settle(struct vm_spec *spec, struct invocation *invocation, struct lease *lease,
+                  struct error *error)
+{
+    AUTO_FREE char *named = NULL;
+    AUTO_FREE char *pool = NULL;
+    if (vm_spec_path(&invocation->policy, KEY_SNAPSHOT, &named, error) < 0 ||
+        vm_spec_path(&invocation->policy, KEY_POOL, &pool, error) < 0)
+        return -1;
+    AUTO_FREE char *served = pool ? lease_open(lease, pool, error) : NULL;
+    if (pool != NULL && served == NULL &&
+        (named == NULL || (error->code != ENOENT && error->code != ECONNREFUSED)))
+        return -1;
+
+    struct snapshot *snapshot = snapshot_open(named ? named : served, error);
+    if (snapshot == NULL || restore_settle_with(spec, invocation, snapshot, error) < 0)
+        return -1;
+    if (served == NULL)
+        return 0;
+    if (!str_equal(served, snapshot->path))
+        return fail(error, "the pool at %s serves %s, not %s", pool, served, snapshot->path);
+    if (may_use_pool(spec)) {
+        lease_take(lease, snapshot);
+        spec->lease = *lease;
+        *lease = LEASE_NONE;
+    }
+    return 0;
+}
+
+int restore_settle(struct vm_spec *spec, struct invocation *invocation, struct error *error)
+{
+    struct lease lease = LEASE_NONE;
+    *spec = VM_SPEC_EMPTY;
+    const int result = settle(spec, invocation, &lease, error);
+    lease_close(&lease);
+    return result;
+}
