@@ -115,10 +115,24 @@ static void add_link(const struct launch *launch, const struct link *link, struc
         strlist_add_all(argv, launch->scwrap_options.items);
 }
 
+static int add_otelwrap(const struct launch *launch, struct strlist *argv, struct error *error)
+{
+    AUTO_FREE char *path = chain_find("otelwrap", error);
+    if (path == NULL)
+        return -1;
+    strlist_add(argv, "otelwrap");
+    if (launch->otel_file != NULL)
+        strlist_adopt(argv, str_format("--file=%s", launch->otel_file));
+    if (launch->invocation.events != NULL)
+        strlist_adopt(argv, str_format("--events=%s", launch->invocation.events));
+    return 0;
+}
+
 int assemble(const struct launch *launch, struct strlist *argv, struct error *error)
 {
     const unsigned programs = programs_for(launch);
-    if (check(launch, programs, error) < 0)
+    if (check(launch, programs, error) < 0 ||
+        (launch->otel && add_otelwrap(launch, argv, error) < 0))
         return -1;
     for (size_t i = 0; i < COUNT_OF(links); i++) {
         if ((programs & links[i].program) == 0)

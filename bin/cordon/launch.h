@@ -6,6 +6,9 @@
 struct launch {
     struct invocation invocation;
     const char *changes;
+    bool otel;
+    /* Where the span goes instead of to the collector. */
+    const char *otel_file;
     /* Options for one program, as they were given. */
     struct strlist llwrap_options;
     struct strlist scwrap_options;

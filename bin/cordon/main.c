@@ -10,6 +10,7 @@ enum {
     OPTION_CHANGES,
     OPTION_KEEP_FD,
     OPTION_NO_EXEC,
+    OPTION_OTEL,
     OPTION_PRINT,
     OPTION_DOCTOR
 };
@@ -19,6 +20,7 @@ static const struct option_spec option_specs[] = {
     {OPTION_CHANGES, "changes", "FILE", "save the changes to a copy as an OCI layer"},
     {OPTION_KEEP_FD, "keep-fd", "N", "leave a descriptor open"},
     {OPTION_NO_EXEC, "no-exec", NULL, "let the command run no other program"},
+    {OPTION_OTEL, "otel", "[=FILE]", "send an OpenTelemetry span, or append it to FILE"},
     {OPTION_PRINT, "print", NULL, "show the chain as a shell line, and exit"},
     {OPTION_DOCTOR, "doctor", NULL, "show what each tier can do on this host, and exit"},
     {0},
@@ -44,6 +46,9 @@ static int on_option(void *context, int id, const char *value, struct error *err
         strlist_adopt(&options->launch.llwrap_options, str_format("--keep-fd=%s", value));
     if (id == OPTION_NO_EXEC)
         strlist_add(&options->launch.scwrap_options, "--no-exec");
+    if (id == OPTION_OTEL)
+        options->launch.otel_file = value;
+    options->launch.otel |= id == OPTION_OTEL;
     options->print |= id == OPTION_PRINT;
     options->doctor |= id == OPTION_DOCTOR;
     return 0;

@@ -62,6 +62,8 @@ int environment_build(struct policy *policy, bool own_only, struct strlist *vari
     if (chain_has(CHAIN_PROXY_ENV))
         strlist_add_split(&implied,
                           "http_proxy,https_proxy,no_proxy,HTTP_PROXY,HTTPS_PROXY,NO_PROXY", ',');
+    if (chain_has(CHAIN_TRACE_CONTEXT))
+        strlist_add_split(&implied, "TRACEPARENT,TRACESTATE", ',');
     vec_each (name, &implied) {
         const char *value = getenv(*name);
         if (value != NULL)

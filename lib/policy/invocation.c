@@ -72,7 +72,10 @@ int invocation_begin(const struct invocation *invocation, struct error *error)
 {
     if (invocation->operands[0] == NULL)
         return fail(error, "no command given; see --help");
-    return events_open(invocation->events, error);
+    if (events_open(invocation->events, error) < 0)
+        return -1;
+    events_note_link(invocation->operands[0]);
+    return 0;
 }
 
 void invocation_forward(const struct invocation *invocation, unsigned program, struct strlist *argv)
