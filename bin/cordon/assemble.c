@@ -43,7 +43,8 @@ static unsigned programs_for(const struct launch *launch)
 {
     const struct policy *policy = &launch->invocation.policy;
     unsigned programs = PROCESS_TIER;
-    if (policy_last(policy, KEY_ROOTFS) != NULL)
+    if (policy_last(policy, KEY_ROOTFS) || policy_last(policy, KEY_SNAPSHOT) ||
+        policy_last(policy, KEY_POOL))
         programs = FOR_FCBOOT;
     else if (is_webassembly(launch->command.items[0]))
         programs = FOR_WASIWRAP;
