@@ -27,7 +27,7 @@ FUZZ_LIBS = $(INIH_LIBS)
 # Unit tests are named unit/NAME. Anything else here is a helper of the command tests.
 check_PROGRAMS =
 EXTRA_DIST = LICENSE README.md bootstrap docs examples tests/run tests/helpers tests/bench \
-	tests/fuzz tests/lab build-aux/packages build-aux/lint
+	tests/examples tests/fuzz tests/lab build-aux/packages build-aux/lint
 
 include build-aux/make/core.am
 include build-aux/make/process.am
