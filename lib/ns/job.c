@@ -170,7 +170,8 @@ void job_run(struct job *job, bool await_mounts)
     if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
         lend_terminal(job);
 
-    await_mounts |= !orphans_are_reaped();
+    /* Only what is waited for counts towards the usage that an earlier link reports. */
+    await_mounts |= !orphans_are_reaped() || events_fd() >= 0;
 
     struct pollfd watched[] = {
         {job->line, POLLIN}, {job->child.signals, POLLIN}, {job->stop_requests, POLLIN}};
