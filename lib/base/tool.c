@@ -32,7 +32,8 @@ int tool_run(const struct strlist *words, int input, struct error *error)
             events_hand_on(true, error) == 0)
             execv(path, words->items);
         error_set_errno(error, "cannot execute %s", path);
-        _exit(refuse(error));
+        refuse(error);
+        _exit(EXIT_CANNOT_EXECUTE);
     }
     if (pid < 0)
         return -1;
