@@ -46,6 +46,11 @@ static int64_t number_of(json_object *object, const char *field)
     return json_object_get_int64(json_object_object_get(object, field));
 }
 
+static bool is_set(json_object *object, const char *field)
+{
+    return json_object_get_boolean(json_object_object_get(object, field));
+}
+
 static bool field_is(json_object *object, const char *field, const char *wanted)
 {
     const char *value = string_of(object, field);
@@ -80,7 +85,7 @@ static void lift(struct span *span, const char *attribute, json_object *event, c
 
 static void take_boot(struct span *span, json_object *event)
 {
-    const bool restored = json_object_get_boolean(json_object_object_get(event, "restored"));
+    const bool restored = is_set(event, "restored");
     lift(span, restored ? "cordon.vm.restore_ms" : "cordon.vm.boot_ms", event, "ms");
     lift(span, "cordon.vm.vmm", event, "vmm");
     lift(span, "cordon.vm.kvm", event, "kvm");
@@ -103,8 +108,10 @@ static void take_facts(struct account *account, struct span *span, json_object *
         take_boot(span, event);
     take_usage(span, event);
     for (size_t i = 0; i < COUNT_OF(tiers); i++) {
-        if (field_is(event, "tier", tiers[i].tier))
+        if (field_is(event, "tier", tiers[i].tier)) {
             account->tier = tiers[i].tier;
+            account->joined = true;
+        }
     }
     for (enum outcome outcome = OUTCOME_EXIT; outcome <= OUTCOME_FAILURE; outcome++) {
         if (str_equal(name, "end") && field_is(event, "reason", outcome_name(outcome)))
@@ -115,6 +122,8 @@ static void take_facts(struct account *account, struct span *span, json_object *
 
 static enum weight weight_of(json_object *event, const char *name)
 {
+    if (is_set(event, "harmless"))
+        return WEIGHT_ALLOWED;
     if (string_of(event, "verdict") != NULL)
         return field_is(event, "verdict", "allow") ? WEIGHT_ALLOWED : WEIGHT_VIOLATION;
     return str_equal(name, "end") ? WEIGHT_END : WEIGHT_PLAIN;
@@ -187,7 +196,7 @@ void account_close(struct account *account, struct span *span, int wait_status,
     attribute_number(attributes, "cordon.violations", account->violations);
     /* A VMM, or a command in a held sandbox, is not among the processes that were waited for. */
     if (number_of(attributes, "cordon.peak_memory") > 0 || str_equal(tier, "microvm") ||
-        strlist_has(&account->links, "holdwrap"))
+        account->joined)
         return;
     attribute_number(attributes, "cordon.cpu_us",
                      microseconds(usage->ru_utime) + microseconds(usage->ru_stime));

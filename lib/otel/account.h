@@ -14,6 +14,8 @@ struct account {
     char *command;
     /* NULL outside any sandbox. */
     const char *tier;
+    /* An event named the tier, as a joiner does for the held sandbox that ran its command. */
+    bool joined;
     int64_t violations;
     /* By the "end" events so far. */
     enum outcome outcome;
