@@ -22,6 +22,8 @@ static const struct {
     {"UDP bind and send", ABI_UDP, "scwrap or nswrap"},
     {"chmod, chown, times and extended attributes", NEVER, "nswrap"},
     {"seeing that a path or a process exists", NEVER, "nswrap"},
+    {"other processes' resource limits", NEVER, "scwrap or nswrap"},
+    {"their priority, and processes that outlive the command", NEVER, "nswrap"},
     {"other terminals, and other programs' files in /dev/shm", NEVER, "nswrap"},
     {"System V IPC and message queues", NEVER, "scwrap or nswrap"},
     {"other socket families and protocols; listen without bind", NEVER, "scwrap"},
