@@ -45,6 +45,11 @@ egressctl run -p pyp^               egressctl run -p pypi
 egressctl run --on-violation fr^    egressctl run --on-violation freeze
 egressctl profile cr^               egressctl profile crates
 END
+    [[ ! -e $PREFIX/bin/fcsnap ]] || cat <<'END'
+fcsnap info sou^                    fcsnap info sources/
+fcsnap create out --rootf^          fcsnap create out --rootfs
+fcsnap create out -- llwr^          fcsnap create out -- llwrap
+END
     [[ ! -e $PREFIX/bin/wasiwrap ]] || cat <<'END'
 wasiwrap --each gu^                 wasiwrap --each guest.wasm
 wasiwrap guest.wasm --fu^           wasiwrap guest.wasm --fu
@@ -61,13 +66,14 @@ cordon -- true --works^             cordon -- true --works
 END
 }
 
-# press_tab SHELL... <CASES: Ctrl-T must append the line to $LINES_SEEN, and clear it.
+# press_tab SHELL... <CASES: Ctrl-T must append the line to $LINES_SEEN, and put "echo next" in
+# its place.
 press_tab() {
     local cases
     cases=$(cat)
     {
         echo 'see ready>'
-        sed 's/  .*//; s/\^/\t/g; s/.*/type &\x14\nsee recorded.*ready>/' <<<"$cases"
+        sed 's/  .*//; s/\^/\t/g; s/.*/type &\x14\nsee \\nnext\\r\\n.*ready>/' <<<"$cases"
         printf 'type exit 0\nexit 0\n'
     } | TERM=dumb python3 "$SOURCE_TREE/tests/helpers/terminal.py" "$@" >"$BATS_TEST_TMPDIR/screen"
     # The shells differ in what they put after a finished word.
@@ -79,7 +85,7 @@ in_bash() {
     cat >"$BATS_TEST_TMPDIR/rc" <<END
 $1
 PS1='ready> '
-record() { printf '%s\n' "\$READLINE_LINE" >>"\$LINES_SEEN"; READLINE_LINE=; echo recorded; }
+record() { printf '%s\n' "\$READLINE_LINE" >>"\$LINES_SEEN"; READLINE_LINE='echo next'; }
 bind -x '"\C-t": record'
 END
     press_tab env INPUTRC=/dev/null bash --rcfile "$BATS_TEST_TMPDIR/rc" -i
@@ -103,7 +109,7 @@ END
 fpath=("$PREFIX/share/zsh/site-functions" $fpath)
 autoload -U compinit && compinit -u -D
 PS1='ready> '
-record() { print -r -- $BUFFER >>$LINES_SEEN; BUFFER=; print recorded; }
+record() { print -r -- $BUFFER >>$LINES_SEEN; BUFFER='echo next'; }
 zle -N record
 bindkey -e '^T' record
 END

@@ -82,7 +82,7 @@ built() {
         sh -c 'curl -fsS https://a.test/ && ! curl -fsS https://b.test/'
 }
 
-@test "installed: an image is made, boots with the installed init, and hands its changes back" {
+@test "installed: an image is made and snapshotted, and a clone hands its changes back" {
     built fcboot
     built rootfsmk
     needs busybox qemu-system-x86_64
@@ -92,8 +92,11 @@ built() {
     mkdir -p "$OUTSIDE/root/bin"
     cp "$(command -v busybox)" "$OUTSIDE/root/bin/sh"
     "${ALONE[@]}" rootfsmk -o "$OUTSIDE/root.ext4" "$OUTSIDE/root"
-    "${ALONE[@]}" cordon --best-effort --vmm qemu --rootfs "$OUTSIDE/root.ext4" --kernel "$kernel" \
-        --mode apply -- sh -c 'read -r release </proc/sys/kernel/osrelease; echo $release >result'
+    "${ALONE[@]}" fcsnap create "$OUTSIDE/snap" --best-effort --vmm qemu --ram 128M \
+        --rootfs "$OUTSIDE/root.ext4" --kernel "$kernel" -- \
+        sh -c 'read -r release </proc/sys/kernel/osrelease; echo $release >/release'
+    "${ALONE[@]}" fcboot --best-effort --vmm qemu --snapshot "$OUTSIDE/snap" --workspace . --mode apply -- \
+        sh -c 'read -r release </release; echo $release >result'
     [[ $(<result) == 6.12.*cloud* ]]
 }
 

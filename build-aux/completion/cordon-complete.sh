@@ -31,6 +31,10 @@ read_synopsis() {
         [[ $word != [A-Z]* || $word == OPTION* || ${value_of[$previous]:-} ]] || operands+=("$word")
         previous=${word:--}
     done
+    # Whatever takes arguments is a command, unless it is a file.
+    if [[ ${operands[*]} == *' ARG...' && ${operands[-2]} != FILE* ]]; then
+        operands[-2]=COMMAND
+    fi
 }
 
 # read_help PROGRAM [SUBCOMMAND]
@@ -104,7 +108,7 @@ offer_kind() {
     CALL*) offer_calls ;;
     DEVICE) set -- /sys/class/net/*/ && set -- "${@%/}" && offer "${@##*/}" ;;
     DIR*) echo directories ;;
-    *FILE* | PATH* | GLOB* | IMAGE* | PROGRAM* | SNAP* | SOCKET* | SOURCE* | ARG*) echo files ;;
+    *FILE* | PATH* | GLOB* | IMAGE* | PROGRAM* | SNAP* | SOCKET* | SOURCE* | OUT* | ARG*) echo files ;;
     *'|'[[:lower:]]*) offer "${1##*|}" ;;
     esac
 }
@@ -150,7 +154,7 @@ for ((i = 1; i <= last; i++)); do
         elif [[ ${value_of[$word]:-} ]] && ((++i == last)); then
             offer_value "$word"
         fi
-    elif [[ ${operands[0]:-} == @(COMMAND|WRAPPER)* ]]; then
+    elif [[ ${operands[0]:-} == COMMAND ]]; then
         echo "command $i"
         break
     elif ((i == last)); then
