@@ -12,6 +12,7 @@ static const struct {
     {"create", command_create, "run a set-up command, and save the machine"},
     {"info", command_info, "show what a snapshot holds"},
     {"verify", command_verify, "check that it is whole, and fits this host"},
+    {"pool", command_pool, "keep clones ready for fcboot --pool"},
 };
 
 int parse_with_operand(struct invocation *invocation, const struct usage *usage, int argc,

@@ -1,50 +1,28 @@
 #include "vm/lease.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
+#include "hold/socket.h"
 #include "vm/parcel.h"
 
 enum {
     PATIENCE_SECONDS = 30
 };
 
-bool lease_peer_is_owner(int socket)
-{
-    struct ucred peer;
-    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
-           peer.uid == geteuid();
-}
-
-int lease_dial(const char *path)
-{
-    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
-    AUTO_CLOSE int name = open(path, O_PATH | O_CLOEXEC);
-    AUTO_CLOSE int fd = name < 0 ? -1 : socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", name);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-        connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
-        return -1;
-    return fd_take(&fd);
-}
-
 char *lease_open(struct lease *lease, const char *path, struct error *error)
 {
+    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
     char greeting[sizeof(LEASE_GREETING) + PATH_MAX];
-    lease->line = lease_dial(path);
+    lease->line = socket_dial(path, error);
     if (lease->line < 0) {
-        error_set_errno(error, "cannot reach the pool at %s", path);
         if (error->code == ENOENT || error->code == ECONNREFUSED)
-            error_advise(error, "fcsnap pool starts one");
-    } else if (!lease_peer_is_owner(lease->line)) {
-        error_set(error, "the pool at %s is another user's", path);
+            error_advise(error, "fcsnap pool starts a pool");
+        return NULL;
+    }
+    if (setsockopt(lease->line, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0) {
+        error_set_errno(error, "cannot limit the wait for the pool");
     } else if (parcel_receive(lease->line, greeting, sizeof(greeting), NULL, 0) <= 0) {
         error_set(error, "the pool at %s does not answer", path);
         error->code = ECONNREFUSED;

@@ -25,11 +25,6 @@ struct lease {
 
 #define LEASE_NONE ((struct lease){-1, -1, -1})
 
-/* Whether the peer of a Unix socket is this user. */
-bool lease_peer_is_owner(int socket);
-/* Connects to a socket at a path of any length. Sets errno only. */
-MUST_CHECK int lease_dial(const char *path);
-
 /* Connects, and returns the path of the pool's snapshot, which the caller frees. */
 char *lease_open(struct lease *lease, const char *path, struct error *error);
 /* Asks for a clone. Without one, for whatever reason, the lease is closed. */

@@ -177,14 +177,21 @@ static int hand_over_changes(const struct run *run, struct error *error)
     return status > 0 ? fail(error, "%s", "") : status;
 }
 
-/* An empty error has been reported by whoever met it. */
+static void add_usage(struct event *event, const struct cgroup_usage *usage)
+{
+    if (usage->peak_bytes >= 0) {
+        event_number(event, "peak_memory", usage->peak_bytes);
+        event_string(event, "peak_of", "tree");
+    }
+    if (usage->user_us >= 0 && usage->system_us >= 0)
+        event_number(event, "cpu_us", usage->user_us + usage->system_us);
+}
+
 static void conclude(struct run *run, const struct error *failure)
 {
     const struct session *session = &run->session;
-    if (failure != NULL && *failure->text != '\0' && session->fatal_signal == 0)
-        report("%s%s", failure->text, session->died ? "; its console ended with:" : "");
-    if (failure != NULL && session->died)
-        console_report(&session->vmm.console);
+    if (failure != NULL)
+        session_report(session, failure);
 
     if (session->fatal_signal != 0) {
         run->outcome = OUTCOME_SIGNAL;
@@ -197,6 +204,8 @@ static void conclude(struct run *run, const struct error *failure)
         run->status = EXIT_REFUSED;
     }
     struct event event = event_begin_end(run->outcome, run->status);
+    if (session->vmm.has_usage)
+        add_usage(&event, &session->vmm.usage);
     event_end(&event);
 }
 

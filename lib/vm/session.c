@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/program.h"
 #include "base/units.h"
 
 #define NEVER UINT64_MAX
@@ -41,7 +42,12 @@ void session_close(struct session *session)
 {
     struct error ignored;
     terminal_restore(&session->terminal);
-    vmm_stop(&session->vmm, session->died ? LAST_WORDS_MS : 0);
+    /* A TAP must be free for the next VM, and egressctl would end the process that waits. */
+    if (session->spec->snapshot != NULL && session->phase == PHASE_AFTER && !session->died &&
+        session->spec->tap.device == NULL)
+        vmm_abandon(&session->vmm);
+    else
+        vmm_stop(&session->vmm, session->died ? LAST_WORDS_MS : 0);
     if (session->connected)
         client_close(&session->client);
     free(session->watch.fds.items);
@@ -52,6 +58,14 @@ void session_close(struct session *session)
     sigtimedwait(&own, NULL, &(struct timespec){0});
     if (session->signals.signals >= 0 && child_restore_signals(&session->signals, &ignored) == 0)
         close(fd_take(&session->signals.signals));
+}
+
+void session_report(const struct session *session, const struct error *failure)
+{
+    if (*failure->text != '\0' && session->fatal_signal == 0)
+        report("%s%s", failure->text, session->died ? "; its console ended with:" : "");
+    if (session->died)
+        console_report(&session->vmm.console);
 }
 
 static bool is_running(const struct session *session, const struct job *job)
@@ -74,8 +88,7 @@ static void suspend(struct session *session, struct job *job)
         job_signal(job, SIGCONT, true);
 }
 
-/* As under nohup: the command would have inherited that. */
-static bool is_ignored(int signal)
+bool signal_is_ignored(int signal)
 {
     struct sigaction action;
     return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
@@ -88,7 +101,7 @@ static int take_signal(struct session *session, struct job *job,
     bool running = is_running(session, job);
     bool from_terminal = info->ssi_code == SI_KERNEL;
     if (number == SIGCHLD || number == SIGURG || (pid_t)info->ssi_pid == getpid() ||
-        is_ignored(number))
+        signal_is_ignored(number))
         return 0;
     if (number == SIGTSTP) {
         suspend(session, job);

@@ -222,6 +222,13 @@ static bool ends_within(struct vmm *vmm, int milliseconds)
     return vmm->console.fd < 0;
 }
 
+static void note_usage(struct vmm *vmm)
+{
+    vmm->has_usage = events_fd() >= 0;
+    if (vmm->has_usage)
+        vmm->usage = cgroup_usage(&vmm->cgroup);
+}
+
 void vmm_stop(struct vmm *vmm, int patience_ms)
 {
     if (vmm->pid > 0) {
@@ -242,7 +249,29 @@ void vmm_stop(struct vmm *vmm, int patience_ms)
     cleanup_close(&vmm->doorbell);
     vmm->pool = vmm->console.fd = vmm->doorbell = -1;
     run_directory_remove(&vmm->directory);
-    if (vmm->has_cgroup)
+    if (vmm->has_cgroup) {
+        note_usage(vmm);
         cgroup_remove(&vmm->cgroup);
+    }
     vmm->has_cgroup = false;
+}
+
+/* The kernel can take longer to dismantle a VM than to restore one. */
+void vmm_abandon(struct vmm *vmm)
+{
+    /* A process that stepped out of its cgroup has to step back itself. */
+    const pid_t janitor = vmm->pid > 0 && !vmm->cgroup.home.vacated ? fork() : -1;
+    if (janitor == 0) {
+        close_range(STDIN_FILENO, STDERR_FILENO, 0);
+        ends_within(vmm, 2 * STOP_MS);
+        cgroup_remove(&vmm->cgroup);
+        _exit(0);
+    }
+    if (janitor > 0) {
+        note_usage(vmm);
+        kill(vmm->pid, SIGKILL);
+        vmm->pid = 0;
+        vmm->has_cgroup = false;
+    }
+    vmm_stop(vmm, 0);
 }

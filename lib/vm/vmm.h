@@ -23,6 +23,9 @@ struct vmm {
     struct run_directory directory;
     bool has_cgroup;
     struct cgroup cgroup;
+    /* Once it has stopped, if events are on and it had a cgroup. */
+    bool has_usage;
+    struct cgroup_usage usage;
 };
 
 /* Call first, on zeroes. */
@@ -39,3 +42,5 @@ MUST_CHECK int vmm_connect(struct vmm *vmm, struct error *error);
 void vmm_save(struct vmm *vmm, const struct vm_spec *spec);
 /* Gives it `patience_ms` to end by itself, then ends it, and waits until it has gone. */
 void vmm_stop(struct vmm *vmm, int patience_ms);
+/* Like vmm_stop, but kills it, and leaves the waiting and the cgroup to a process of their own. */
+void vmm_abandon(struct vmm *vmm);
