@@ -1,5 +1,6 @@
 /* scwrap: run a command under a seccomp filter. */
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -12,16 +13,20 @@
 #include "base/path.h"
 #include "base/privilege.h"
 #include "base/program.h"
+#include "base/units.h"
 #include "landlock/abi.h"
 #include "policy/invocation.h"
+#include "seccomp/fit.h"
 #include "seccomp/oci.h"
+#include "seccomp/traced.h"
 
 enum {
     OPTION_NETWORK,
     OPTION_NO_EXEC,
     OPTION_OCI,
     OPTION_EXPORT,
-    OPTION_LIST
+    OPTION_LIST,
+    OPTION_TRACER
 };
 enum {
     LARGEST_PROFILE = 4 << 20
@@ -33,6 +38,7 @@ static const struct option_spec option_specs[] = {
     {OPTION_OCI, "oci", "FILE", "use a Docker or OCI profile instead of the default"},
     {OPTION_EXPORT, "export", NULL, "write the BPF to a file or standard output, and exit"},
     {OPTION_LIST, "list", NULL, "show the groups of system calls, and exit"},
+    {OPTION_TRACER, "tracer", "N", NULL},
     {0},
 };
 
@@ -53,6 +59,8 @@ struct scwrap {
     const char *oci;
     bool export;
     bool list;
+    /* The socket to cordon-trace, or 0. */
+    uint64_t tracer;
 };
 
 static int add_socket_kinds(struct scwrap *self, const char *list, struct error *error)
@@ -79,6 +87,8 @@ static int on_option(void *context, int id, const char *value, struct error *err
     self->list |= id == OPTION_LIST;
     if (id == OPTION_OCI)
         self->oci = value;
+    if (id == OPTION_TRACER)
+        return parse_number(value, STDERR_FILENO + 1, INT_MAX, &self->tracer, error);
     return id == OPTION_NETWORK ? add_socket_kinds(self, value, error) : 0;
 }
 
@@ -100,51 +110,36 @@ static int list_groups(void)
     return finish_output(0);
 }
 
-/* Beside llwrap, closes the ways round its rules that this kernel's Landlock leaves. */
 static void fit_to_chain(struct scwrap *self)
 {
     const char *command = self->export ? NULL : self->invocation.operands[0];
     AUTO_FREE char *next = command ? chain_next(command) : NULL;
     const bool after_llwrap = chain_has(CHAIN_LLWRAP);
     const bool with_llwrap = after_llwrap || (next && str_equal(path_base(next), "llwrap"));
-    const bool exposed = with_llwrap && !chain_has(CHAIN_NSWRAP);
-    const bool own_network = policy_has_own_network(&self->invocation.policy);
-    const int abi = with_llwrap ? landlock_abi() : 0;
-
-    unsigned sockets = self->filter.sockets;
-    if (self->network || own_network)
-        sockets |= SOCKETS_TCP;
-    if (own_network ||
-        (self->network && (!with_llwrap || abi >= ABI_UDP || chain_has(CHAIN_USES_UDP))))
-        sockets |= SOCKETS_UDP;
-    /* listen(2) on an unbound TCP socket takes a port without asking Landlock. */
-    if (own_network || !exposed || (sockets & SOCKETS_TCP) == 0 || chain_has(CHAIN_BINDS_TCP))
-        sockets |= SOCKETS_LISTEN;
-    if (!exposed || abi >= ABI_UNIX || chain_has(CHAIN_USES_UNIX))
-        sockets |= SOCKETS_UNIX;
-    if ((sockets & (SOCKETS_TCP | SOCKETS_UDP)) != 0 || chain_has(CHAIN_NSWRAP))
-        sockets |= SOCKETS_ROUTE;
-    self->filter.sockets = sockets;
-    /* Only after llwrap, which itself needs openat2. */
-    self->filter.no_truncate = exposed && after_llwrap && abi < ABI_TRUNCATE;
-    self->filter.no_ipc = exposed;
+    const struct surroundings around = {
+        .with_llwrap = with_llwrap,
+        .after_llwrap = after_llwrap,
+        .abi = with_llwrap ? landlock_abi() : 0,
+        .in_view = chain_has(CHAIN_NSWRAP),
+        .own_network = policy_has_own_network(&self->invocation.policy),
+        .network = self->network,
+        .binds_tcp = chain_has(CHAIN_BINDS_TCP),
+        .uses_udp = chain_has(CHAIN_USES_UDP),
+        .uses_unix = chain_has(CHAIN_USES_UNIX),
+    };
+    filter_fit(&self->filter, &around);
 }
 
 static int read_rules(struct scwrap *self, struct error *error)
 {
     const struct policy *policy = &self->invocation.policy;
-    vec_each (rule, &policy->rules) {
-        bool allow = rule->key == KEY_SYSCALL_ALLOW;
-        if (allow && self->oci != NULL) {
-            error_set(error, "cannot allow more than the profile of --oci does; edit that");
-            return fail_at(rule, error);
-        }
-        if ((allow || rule->key == KEY_SYSCALL_DENY) &&
-            filter_options_set(&self->filter, rule->value, allow, error) < 0)
-            return fail_at(rule, error);
+    const struct rule *allow = policy_next(policy, KEY_SYSCALL_ALLOW, NULL);
+    if (allow != NULL && self->oci != NULL) {
+        error_set(error, "cannot allow more than the profile of --oci does; edit that");
+        return fail_at(allow, error);
     }
-    self->filter.on_violation =
-        (enum on_violation)policy_number(policy, KEY_ON_VIOLATION, VIOLATION_ERRNO);
+    if (filter_read_policy(&self->filter, policy, error) < 0)
+        return -1;
     if (!self->filter.no_exec)
         return 0;
     if (getrandom(self->filter.exec_key, sizeof(self->filter.exec_key), 0) !=
@@ -165,6 +160,8 @@ static int check_options(const struct scwrap *self, struct error *error)
     char **operands = self->invocation.operands;
     if (self->oci != NULL && (self->network || self->filter.sockets != 0))
         return fail(error, "--network cannot go with --oci, whose profile decides on sockets");
+    if (self->tracer != 0 && (self->oci != NULL || self->export))
+        return fail(error, "--tracer cannot go with --oci or --export");
     if (self->export && (self->filter.no_exec || (self->oci != NULL && has_own_rules(self))))
         return fail(error, "--export cannot go with --no-exec, or with both --oci and deny");
     if (self->export && operands[0] != NULL && operands[1] != NULL)
@@ -180,6 +177,9 @@ static int compile(struct scwrap *self, bpf_code *code, unsigned *flags, struct 
         struct filter filter;
         fit_to_chain(self);
         filter_build(&self->filter, &filter);
+        if (self->tracer != 0 &&
+            filter_meet_tracer(&filter, (int)self->tracer, chain_has(CHAIN_NSWRAP), error) < 0)
+            return -1;
         bpf_compile(&filter, code);
         return 0;
     }

@@ -35,6 +35,12 @@ static bool is_webassembly(const char *command)
            (strchr(command, '/') != NULL && binary_is_wasm(command));
 }
 
+bool asks_for_vm(const struct policy *policy)
+{
+    return policy_last(policy, KEY_ROOTFS) || policy_last(policy, KEY_SNAPSHOT) ||
+           policy_last(policy, KEY_POOL);
+}
+
 /*
  * The process tier always has nswrap: without it "read-only" would not stop chmod, and "nothing
  * else" would not cover signals, terminals or, on most kernels, Unix sockets.
@@ -43,10 +49,9 @@ static unsigned programs_for(const struct launch *launch)
 {
     const struct policy *policy = &launch->invocation.policy;
     unsigned programs = PROCESS_TIER;
-    if (policy_last(policy, KEY_ROOTFS) || policy_last(policy, KEY_SNAPSHOT) ||
-        policy_last(policy, KEY_POOL))
+    if (asks_for_vm(policy))
         programs = FOR_FCBOOT;
-    else if (is_webassembly(launch->command.items[0]))
+    else if (launch->command.count > 0 && is_webassembly(launch->command.items[0]))
         programs = FOR_WASIWRAP;
     if (programs != FOR_WASIWRAP && policy_has_egress(policy))
         programs |= FOR_EGRESSCTL;
@@ -75,18 +80,30 @@ static int check(const struct launch *launch, unsigned programs, struct error *e
     if ((programs & PROCESS_TIER) == 0 &&
         launch->llwrap_options.count + launch->scwrap_options.count > 0)
         return fail(error, "--keep-fd and --no-exec are for the process tier alone");
+    if (launch->access != NULL && launch->subjects.count == 0)
+        return fail(error, "--access goes with --explain");
     if ((programs & FOR_WASIWRAP) != 0 && launch->changes != NULL)
         return fail(error, "--changes has no effect in this tier; see cordon(1)");
     return 0;
 }
 
-static bool names_policy(const struct policy *policy)
+bool names_policy(const struct policy *policy)
 {
     vec_each (argument, &policy->arguments) {
         if (argument->key == KEY_INCLUDE)
             return true;
     }
     return false;
+}
+
+void add_policy(const struct launch *launch, unsigned program, bool has_default,
+                struct strlist *argv)
+{
+    if (has_default && !names_policy(&launch->invocation.policy)) {
+        strlist_add(argv, "-p");
+        strlist_add(argv, "default");
+    }
+    invocation_forward(&launch->invocation, program, argv);
 }
 
 static void add_link(const struct launch *launch, const struct link *link, struct strlist *argv)
@@ -100,12 +117,9 @@ static void add_link(const struct launch *launch, const struct link *link, struc
         strlist_add(argv, "--events");
         strlist_add(argv, launch->invocation.events);
     }
-    if (!names_policy(&launch->invocation.policy) &&
-        (link->program & (PROCESS_TIER | FOR_FCBOOT)) != 0) {
-        strlist_add(argv, "-p");
-        strlist_add(argv, "default");
-    }
-    invocation_forward(&launch->invocation, link->program, argv);
+    add_policy(launch, link->program, (link->program & (PROCESS_TIER | FOR_FCBOOT)) != 0, argv);
+    if (link->program == FOR_EGRESSCTL && !policy_has_egress(&launch->invocation.policy))
+        strlist_add(argv, "--upstream-proxy=none");
     if (launch->changes != NULL && (link->program & (FOR_NSWRAP | FOR_FCBOOT)) != 0) {
         strlist_add(argv, "--changes");
         strlist_add(argv, launch->changes);
@@ -129,12 +143,18 @@ static int add_otelwrap(const struct launch *launch, struct strlist *argv, struc
     return 0;
 }
 
-int assemble(const struct launch *launch, struct strlist *argv, struct error *error)
+int assemble(struct launch *launch, struct strlist *argv, struct error *error)
 {
-    const unsigned programs = programs_for(launch);
-    if (check(launch, programs, error) < 0 ||
-        (launch->otel && add_otelwrap(launch, argv, error) < 0))
+    unsigned programs = programs_for(launch);
+    if (check(launch, programs, error) < 0)
         return -1;
+    if (insight_only_asks(launch))
+        return insight_explain(launch, programs, argv, error);
+    if ((launch->otel && add_otelwrap(launch, argv, error) < 0) ||
+        ((launch->trace || launch->learn) && insight_trace(launch, programs, argv, error) < 0))
+        return -1;
+    if (insight_wants_gate(launch, programs))
+        programs |= FOR_EGRESSCTL;
     for (size_t i = 0; i < COUNT_OF(links); i++) {
         if ((programs & links[i].program) == 0)
             continue;

@@ -9,6 +9,12 @@ struct launch {
     bool otel;
     /* Where the span goes instead of to the collector. */
     const char *otel_file;
+    /* What --explain was given, and --access. */
+    struct strlist subjects;
+    const char *access;
+    bool summary;
+    bool trace;
+    const char *learn;
     /* Options for one program, as they were given. */
     struct strlist llwrap_options;
     struct strlist scwrap_options;
@@ -16,9 +22,31 @@ struct launch {
 };
 
 /* assemble.c: the shortest chain that enforces the policy, then the command. */
-MUST_CHECK int assemble(const struct launch *launch, struct strlist *argv, struct error *error);
+MUST_CHECK int assemble(struct launch *launch, struct strlist *argv, struct error *error);
+/* Whether -p was given. */
+bool names_policy(const struct policy *policy);
+/* Whether the policy has a root image, a snapshot or a pool. */
+bool asks_for_vm(const struct policy *policy);
+/* Adds the options that give `program` the policy, which may be the default. */
+void add_policy(const struct launch *launch, unsigned program, bool has_default,
+                struct strlist *argv);
 /* Prints a chain as a shell line. */
 int print_chain(const struct launch *launch, const struct strlist *argv);
+
+/* insight.c. `programs` are the FOR_ bits of the chain. */
+static inline bool insight_only_asks(const struct launch *launch)
+{
+    return launch->subjects.count > 0 || launch->summary;
+}
+
+/* The whole command line that answers --explain and --summary. */
+MUST_CHECK int insight_explain(const struct launch *launch, unsigned programs, struct strlist *argv,
+                               struct error *error);
+/* The link for --trace and --learn; adds to the options of llwrap and scwrap. */
+MUST_CHECK int insight_trace(struct launch *launch, unsigned programs, struct strlist *argv,
+                             struct error *error);
+/* Whether to add an egressctl that allows nothing, so that --trace can name hosts. */
+bool insight_wants_gate(const struct launch *launch, unsigned programs);
 
 /* shell.c: fills in a launch for cordon-sh. Gives 0 if that sandbox is already around it, else 1.
  */

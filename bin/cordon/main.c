@@ -1,4 +1,5 @@
 /* cordon: assemble the chain of programs that enforces a policy, and exec it. */
+#include "base/events.h"
 #include "base/exec.h"
 #include "base/path.h"
 #include "base/program.h"
@@ -11,6 +12,11 @@ enum {
     OPTION_KEEP_FD,
     OPTION_NO_EXEC,
     OPTION_OTEL,
+    OPTION_EXPLAIN,
+    OPTION_ACCESS,
+    OPTION_SUMMARY,
+    OPTION_TRACE,
+    OPTION_LEARN,
     OPTION_PRINT,
     OPTION_DOCTOR
 };
@@ -21,6 +27,11 @@ static const struct option_spec option_specs[] = {
     {OPTION_KEEP_FD, "keep-fd", "N", "leave a descriptor open"},
     {OPTION_NO_EXEC, "no-exec", NULL, "let the command run no other program"},
     {OPTION_OTEL, "otel", "[=FILE]", "send an OpenTelemetry span, or append it to FILE"},
+    {OPTION_EXPLAIN, "explain", "PATH", "give the verdict on a path, a HOST:PORT or a system call"},
+    {OPTION_ACCESS, "access", "ACTION", "read, write, execute, remove or connect, for --explain"},
+    {OPTION_SUMMARY, "summary", NULL, "describe the policy in a few lines, and exit"},
+    {OPTION_TRACE, "trace", NULL, "end with a list of what was denied"},
+    {OPTION_LEARN, "learn", "FILE", "write the narrowest policy for what the command used"},
     {OPTION_PRINT, "print", NULL, "show the chain as a shell line, and exit"},
     {OPTION_DOCTOR, "doctor", NULL, "show what each tier can do on this host, and exit"},
     {0},
@@ -49,6 +60,14 @@ static int on_option(void *context, int id, const char *value, struct error *err
     if (id == OPTION_OTEL)
         options->launch.otel_file = value;
     options->launch.otel |= id == OPTION_OTEL;
+    if (id == OPTION_EXPLAIN)
+        strlist_add(&options->launch.subjects, value);
+    if (id == OPTION_ACCESS)
+        options->launch.access = value;
+    if (id == OPTION_LEARN)
+        options->launch.learn = value;
+    options->launch.summary |= id == OPTION_SUMMARY;
+    options->launch.trace |= id == OPTION_TRACE;
     options->print |= id == OPTION_PRINT;
     options->doctor |= id == OPTION_DOCTOR;
     return 0;
@@ -72,7 +91,20 @@ static int take_command(struct options *options, struct error *error)
         strlist_add(command, options->string);
     }
     strlist_add_all(command, options->launch.invocation.operands);
-    return command->count > 0 ? 1 : fail(error, "no command given; see --help");
+    return command->count > 0 || insight_only_asks(&options->launch)
+               ? 1
+               : fail(error, "no command given; see --help");
+}
+
+/* No link has run, so none has written the last event. */
+static int give_up(const struct options *options, const struct error *error)
+{
+    struct error unusable;
+    if (!options->print && events_open(options->launch.invocation.events, &unusable) == 0) {
+        struct event event = event_begin_end(OUTCOME_FAILURE, EXIT_REFUSED);
+        event_end(&event);
+    }
+    return refuse(error);
 }
 
 int main(int argc, char **argv)
@@ -95,6 +127,6 @@ int main(int argc, char **argv)
         return doctor();
     if (result < 0 || (!as_shell && take_command(&options, &error) < 0) ||
         assemble(launch, &chain, &error) < 0)
-        return refuse(&error);
+        return give_up(&options, &error);
     return options.print ? print_chain(launch, &chain) : exec_command(chain.items);
 }

@@ -56,7 +56,7 @@ int shell_launch(struct launch *launch, char **arguments, struct error *error)
     const char *workspace = variable("CORDON_WORKSPACE");
     if (workspace != NULL && policy_add_flag(policy, KEY_WORKSPACE, workspace, error) < 0)
         return -1;
-    if (policy_last(policy, KEY_ROOTFS) != NULL)
+    if (asks_for_vm(policy))
         return 1;
     AUTO_FREE char *mark = str_format(INSIDE "=%s", names ? names : "default");
     if (policy_add_flag(policy, KEY_ROX, (const char *)getauxval(AT_EXECFN), error) < 0 ||

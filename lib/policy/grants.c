@@ -87,6 +87,22 @@ int grants_add_chain(struct grants *grants, const struct policy *policy, const c
     return grants_add(grants, program, ACCESS_READ | ACCESS_EXECUTE, error);
 }
 
+int grants_add_view(struct grants *grants, const struct policy *policy, bool exact,
+                    struct error *error)
+{
+    const unsigned all = ACCESS_READ | ACCESS_WRITE | ACCESS_EXECUTE;
+    if (grants_add(grants, "/tmp", all, error) < 0 ||
+        grants_add(grants, "/dev/shm", all, error) < 0)
+        return -1;
+    if (!exact)
+        return 0;
+    /* With base and no directory that is there only for its sockets, one rule does for fifty. */
+    vec_each (source, &policy->sources)
+        grants->all_readable |= str_equal((*source)->name, "profile base") && (*source)->built_in;
+    grants->all_readable &= policy_last(policy, KEY_UNIX) == NULL;
+    return grants_add(grants, "/", grants->all_readable ? ACCESS_READ : ACCESS_LIST, error);
+}
+
 /* Finds the workspace and scratch first, if the policy has them, for check_steps. */
 static int find_places(struct policy *policy, struct error *error)
 {

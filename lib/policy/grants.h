@@ -46,6 +46,12 @@ MUST_CHECK int grants_add(struct grants *grants, const char *path, unsigned acce
 /* Adds what the toolchain's next program needs: itself, and the policy's files. */
 MUST_CHECK int grants_add_chain(struct grants *grants, const struct policy *policy,
                                 const char *program, struct error *error);
+/*
+ * Adds what Landlock must allow under nswrap: what is private there and, if the view is `exact`ly
+ * this policy's, the bare directories that lead to its grants.
+ */
+MUST_CHECK int grants_add_view(struct grants *grants, const struct policy *policy, bool exact,
+                               struct error *error);
 /* Adds the policy's [files] rules, and a workspace or scratch directory that it names. */
 MUST_CHECK int grants_resolve(struct grants *grants, struct policy *policy, struct error *error);
 

@@ -20,6 +20,7 @@ static void guard_free(struct guard *guard)
 {
     free(guard->path);
     free(guard->repository);
+    free(guard->match);
 }
 
 void guards_free(struct guards *guards)
@@ -58,11 +59,14 @@ static int protect_git(struct guards *guards, struct policy *policy, struct erro
     if (places_git(policy, error) < 0 ||
         git_sensitive_paths(places->workspace, places->git_common_dir, &paths, error) < 0)
         return -1;
+    const size_t first = guards->patterns.count;
     vec_each (path, &paths)
         protect_path(guards, *path, false);
     AUTO_FREE char *dot_git = path_join(places->workspace, ".git");
     if (places->git_dir == NULL || !str_equal(places->git_dir, dot_git))
         protect_path(guards, dot_git, true);
+    for (size_t i = first; i < guards->patterns.count; i++)
+        guards->patterns.items[i].implied_by = policy_last(policy, KEY_PROTECT_GIT);
     return 0;
 }
 
@@ -141,7 +145,8 @@ static int add_match(struct guards *guards, const struct guard_pattern *pattern,
         free(found.path);
     else
         vec_push(&guards->found, (struct guard){found.path, found.type, pattern->kind, false,
-                                                pattern->untracked_only});
+                                                pattern->untracked_only, .pattern = pattern,
+                                                .match = str_copy(match)});
     return 0;
 }
 
@@ -252,6 +257,14 @@ int guards_resolve(struct guards *guards, struct policy *policy, struct error *e
     return check_exceptions(guards, error);
 }
 
+static enum glob_relation relate(const struct guard_pattern *pattern, const char *path,
+                                 bool is_directory)
+{
+    const enum glob_relation relation = glob_relate(pattern->glob, path);
+    return pattern->files_only && (is_directory || relation == GLOB_BELOW) ? GLOB_UNRELATED
+                                                                           : relation;
+}
+
 enum guard_kind guards_judge(const struct guards *guards, const char *path, bool is_directory)
 {
     enum guard_kind verdict = GUARD_NONE;
@@ -264,9 +277,7 @@ enum guard_kind guards_judge(const struct guards *guards, const char *path, bool
     vec_each (pattern, &guards->patterns) {
         if (pattern->kind <= verdict || pattern->untracked_only)
             continue;
-        enum glob_relation relation = glob_relate(pattern->glob, path);
-        if (pattern->files_only && (is_directory || relation == GLOB_BELOW))
-            continue;
+        const enum glob_relation relation = relate(pattern, path, is_directory);
         if (relation == GLOB_ABOVE)
             verdict = MAX(verdict, GUARD_ABOVE);
         else if (relation != GLOB_UNRELATED &&
@@ -274,6 +285,29 @@ enum guard_kind guards_judge(const struct guards *guards, const char *path, bool
             verdict = pattern->kind;
     }
     return verdict;
+}
+
+const struct guard *guards_cover(const struct guards *guards, const char *path,
+                                 enum guard_kind kind)
+{
+    vec_each (guard, &guards->found) {
+        if (guard->kind == kind && path_below(path, guard->path))
+            return guard;
+    }
+    return NULL;
+}
+
+const struct guard_pattern *guards_protector(const struct guards *guards, const char *path,
+                                             bool is_directory)
+{
+    const struct guard *cover = guards_cover(guards, path, GUARD_PROTECT);
+    if (cover != NULL)
+        return cover->pattern;
+    vec_each (pattern, &guards->patterns) {
+        if (pattern->kind == GUARD_PROTECT && relate(pattern, path, is_directory) >= GLOB_BELOW)
+            return pattern;
+    }
+    return NULL;
 }
 
 int guards_find_new(const struct guards *guards, struct strlist *paths, struct error *error)

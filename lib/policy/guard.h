@@ -22,6 +22,8 @@ struct guard_pattern {
     bool untracked_only;
     /* NULL for what the toolchain protects by itself. */
     const struct rule *rule;
+    /* The protect-git that asked for it, or NULL. */
+    const struct rule *implied_by;
 };
 
 /* Something guarded that exists. */
@@ -37,6 +39,9 @@ struct guard {
      */
     char *repository;
     size_t name_start;
+    /* The pattern that found it, and the path that matched, which may lead here by a link. */
+    const struct guard_pattern *pattern;
+    char *match;
 };
 
 /* All zeroes is no guards. */
@@ -64,6 +69,13 @@ MUST_CHECK int guards_resolve(struct guards *guards, struct policy *policy, stru
  * path is guarded alike. hide-untracked hides only what guards_resolve found. Pure.
  */
 enum guard_kind guards_judge(const struct guards *guards, const char *path, bool is_directory);
+
+/* Behind that decision: the guard of this kind that lies at or above the path, or NULL. */
+const struct guard *guards_cover(const struct guards *guards, const char *path,
+                                 enum guard_kind kind);
+/* The same for the pattern that protects it, whether or not it exists. */
+const struct guard_pattern *guards_protector(const struct guards *guards, const char *path,
+                                             bool is_directory);
 
 /* Adds the protected paths that exist now and did not at guards_resolve, as far as it can see. */
 MUST_CHECK int guards_find_new(const struct guards *guards, struct strlist *paths,

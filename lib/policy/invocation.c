@@ -2,7 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/chain.h"
 #include "base/events.h"
+#include "base/program.h"
+#include "base/suggest.h"
 
 /* Above any program's own ids. A key's option has OPTION_KEYS plus the key. */
 enum {
@@ -18,6 +21,35 @@ static const struct option_spec common[] = {
     {0},
 };
 
+/* Whatever any program passes to best_effort_excuse, since each is given them all. */
+static const char features[] =
+    "audit,cpus,ebpf,events,guard,host-port,landlock,max-connections,max-sent,memory,names,"
+    "namespaces,new-paths,on-violation,pids,proxy-env,publish,seccomp,siblings,tcp,udp,unix";
+
+/* Only the first program of a chain warns. */
+static void check_features(const char *list)
+{
+    AUTO_STRLIST struct strlist given = {0};
+    strlist_add_split(&given, list, ',');
+    vec_each (name, &given) {
+        AUTO_FREE char *word = str_format("no-feature-%s", *name);
+        if (str_list_has(features, ',', *name) || chain_has(word))
+            continue;
+        chain_announce(word);
+        AUTO_STRLIST struct strlist known = {0};
+        strlist_add_split(&known, features, ',');
+        struct suggestion suggestion = {.word = *name};
+        vec_each (feature, &known)
+            suggestion_offer(&suggestion, *feature);
+        if (suggestion.best != NULL)
+            report("warning: --best-effort: unknown feature '%s'; did you mean '%s'?", *name,
+                   suggestion.best);
+        else
+            report("warning: --best-effort: unknown feature '%s'; a refusal names its feature",
+                   *name);
+    }
+}
+
 struct parsing {
     struct invocation *invocation;
     const struct usage *usage;
@@ -31,6 +63,8 @@ static int on_option(void *context, int id, const char *value, struct error *err
     if (id >= OPTION_KEYS)
         return policy_add_flag(&invocation->policy, (enum key)(id - OPTION_KEYS),
                                value ? value : "yes", error);
+    if (id == OPTION_BEST_EFFORT)
+        check_features(value);
     if (id == OPTION_EVENTS)
         invocation->events = value;
     else if (id == OPTION_BEST_EFFORT)

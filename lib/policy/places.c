@@ -120,6 +120,12 @@ static char *find_scratch(struct policy *policy, struct error *error)
     if (handed != NULL)
         return str_copy(handed);
     const char *workspace = places_workspace(policy, error);
+    /* The advice to name it as the workspace would grant it. */
+    if (workspace == NULL && policy_last(policy, KEY_WORKSPACE) == NULL && policy->places.directory)
+        error_set(error,
+                  "there is no scratch directory for %s, which holds your home and is no "
+                  "project; name one with --scratch",
+                  policy->places.directory);
     return workspace ? claim_scratch(workspace, error) : NULL;
 }
 

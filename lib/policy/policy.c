@@ -36,7 +36,7 @@ void policy_forward(const struct policy *policy, unsigned program, struct strlis
 {
     vec_each (argument, &policy->arguments) {
         const struct key_spec *spec = &key_specs[argument->key];
-        if ((spec->programs & program) == 0)
+        if (program != FOR_CORDON && (spec->programs & program) == 0)
             continue;
         if (argument->key == KEY_INCLUDE)
             strlist_add(argv, "-p");

@@ -35,6 +35,15 @@ int call_number(uint32_t arch, const char *name)
     return call && call->number >= FIRST_UNIVERSAL ? call->number : CALL_UNKNOWN;
 }
 
+char *call_name(int number)
+{
+    for (const struct call *call = call_table; *call->name != '\0' && number >= 0; call++) {
+        if (call->number == number)
+            return str_copy(call->name);
+    }
+    return number < 0 ? NULL : seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number);
+}
+
 int call_number_on(uint32_t arch, const struct call *call)
 {
     if (arch != seccomp_arch_native())

@@ -36,6 +36,8 @@ static inline bool call_is_member(const struct call *call)
  */
 int call_number(uint32_t arch, const char *name);
 int call_number_on(uint32_t arch, const struct call *call);
+/* The name of a call on this machine, or NULL. The caller frees it. */
+char *call_name(int number);
 /* The entry of a call or a @group, or NULL. */
 const struct call *call_find(const char *name);
 /* Says that there is no such call or @group, and suggests one. */

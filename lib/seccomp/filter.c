@@ -38,6 +38,7 @@ enum {
     /* Conditions beside the SOCKETS_ bits. */
     ALWAYS = 0,
     IF_NO_TRUNCATE = 1 << 16,
+    IF_NO_IPC = 1 << 17,
 };
 
 /*
@@ -85,6 +86,11 @@ static const struct {
     {"sendto", ALWAYS, ERRNO(EOPNOTSUPP), {HAS(3, MSG_FASTOPEN)}},
     {"sendmsg", ALWAYS, ERRNO(EOPNOTSUPP), {HAS(2, MSG_FASTOPEN)}},
     {"sendmmsg", ALWAYS, ERRNO(EOPNOTSUPP), {HAS(3, MSG_FASTOPEN)}},
+
+    /* A limit on CPU time kills, and Landlock does not judge who may set one. */
+    {"prlimit64", IF_NO_IPC, ALLOW, {IS(0, 0)}},
+    {"prlimit64", IF_NO_IPC, ALLOW, {IS(2, 0), {2 * 2 + 1, UINT32_MAX, 0}}},
+    {"prlimit64", IF_NO_IPC, VIOLATION},
 
     {"truncate", IF_NO_TRUNCATE, ERRNO(EACCES)},
     {"openat2", IF_NO_TRUNCATE, ERRNO(ENOSYS)},
@@ -146,8 +152,9 @@ static void set_actions(const struct filter_options *options, uint32_t violation
 static void add_limits(const struct filter_options *options, uint32_t violation,
                        struct filter *filter)
 {
-    _Static_assert(COUNT_OF(limits) < COUNT_OF(filter->checks), "room for these and the exec key");
-    const unsigned conditions = options->sockets | (options->no_truncate ? IF_NO_TRUNCATE : 0);
+    _Static_assert(COUNT_OF(limits) + 2 <= COUNT_OF(filter->checks), "and the exec key, and mmap");
+    const unsigned conditions = options->sockets | (options->no_truncate ? IF_NO_TRUNCATE : 0) |
+                                (options->no_ipc ? IF_NO_IPC : 0);
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         int call = call_number(filter->arch, limits[i].call);
         if (call < 0 || (limits[i].condition & ~conditions) != 0 ||

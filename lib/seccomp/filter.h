@@ -39,7 +39,7 @@ struct filter_options {
     unsigned sockets;
     /* Refuse truncating by name, which Landlock before ABI 3 does not judge. */
     bool no_truncate;
-    /* Refuse @ipc, which would reach the host's, unless it is allowed by name. */
+    /* Refuse @ipc and setting another process's limits, which would reach the host's. */
     bool no_ipc;
     /* Refuse execve unless it carries exec_key, as base/exec.h describes. */
     bool no_exec;

@@ -1,0 +1,318 @@
+#include "trace/sandbox.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/chain.h"
+#include "base/path.h"
+#include "landlock/abi.h"
+#include "policy/places.h"
+#include "trace/lore.h"
+
+const char *const action_names[ACTION_COUNT] = {
+    "look", "read", "write", "execute", "load", "create", "remove", "change", "connect",
+};
+
+static const struct {
+    /* What Landlock asks for, and the key that gives it. */
+    unsigned access;
+    enum key key;
+    /* What the file's mode must allow, as for access(2). */
+    int mode;
+    const char *reason;
+    const char *why;
+} needs[ACTION_COUNT] = {
+#define READING "no-read", "no rule allows reading it"
+#define WRITING "read-only", "no rule allows writing there"
+#define EXECUTING "no-execute", "no rule allows executing it"
+    [ACTION_LOOK] = {0, KEY_RO, F_OK, READING},
+    [ACTION_READ] = {ACCESS_READ, KEY_RO, R_OK, READING},
+    [ACTION_WRITE] = {ACCESS_WRITE, KEY_RW, W_OK, WRITING},
+    [ACTION_EXECUTE] = {ACCESS_EXECUTE, KEY_ROX, X_OK, EXECUTING},
+    [ACTION_LOAD] = {0, KEY_ROX, F_OK, EXECUTING},
+    [ACTION_CREATE] = {ACCESS_WRITE, KEY_RW, W_OK | X_OK, WRITING},
+    [ACTION_REMOVE] = {ACCESS_WRITE, KEY_RW, W_OK | X_OK, WRITING},
+    [ACTION_CHANGE] = {0, KEY_RW, F_OK, WRITING},
+    [ACTION_CONNECT] = {ACCESS_CONNECT, KEY_UNIX, W_OK, "no-connect",
+                        "no rule allows connecting to it"},
+};
+
+static int grant_chain(struct grants *grants, const struct policy *policy, const char *name,
+                       struct error *error)
+{
+    AUTO_FREE char *program = chain_next(name);
+    return program ? grants_add_chain(grants, policy, program, error) : 0;
+}
+
+/* Gives the workspace. A repository outside a copy is read-only. */
+static const char *prepare_copy(struct sandbox *sandbox, struct error *error)
+{
+    struct policy *policy = sandbox->policy;
+    if (places_git(policy, error) < 0)
+        return NULL;
+    const char *repository = policy->places.git_common_dir;
+    vec_each (grant, &sandbox->grants.list) {
+        if (repository && grant->rule && rule_is_built_in(grant->rule) &&
+            str_equal(grant->path, repository))
+            grant->access &= ~(unsigned)ACCESS_WRITE;
+    }
+    return policy->places.workspace;
+}
+
+int sandbox_load(struct sandbox *sandbox, struct policy *policy, bool has_view, struct error *error)
+{
+    *sandbox = (struct sandbox){.policy = policy, .has_view = has_view, .abi = landlock_abi()};
+    if (places_directory(policy, error) == NULL ||
+        grant_chain(&sandbox->grants, policy, "llwrap", error) < 0 ||
+        grant_chain(&sandbox->grants, policy, "scwrap", error) < 0 ||
+        grants_resolve(&sandbox->grants, policy, error) < 0 ||
+        grant_chain(&sandbox->landlock, policy, "scwrap", error) < 0 ||
+        (has_view && grants_add_view(&sandbox->landlock, policy, true, error) < 0) ||
+        grants_resolve(&sandbox->landlock, policy, error) < 0)
+        return -1;
+    if (!has_view)
+        return 0;
+    const bool copies = policy_number(policy, KEY_MODE, MODE_DIRECT) != MODE_DIRECT;
+    const char *copied = copies ? prepare_copy(sandbox, error) : NULL;
+    if ((copies && copied == NULL) || guards_resolve(&sandbox->guards, policy, error) < 0)
+        return -1;
+    view_plan_make(&sandbox->grants, copied, &sandbox->plan);
+    return 0;
+}
+
+void sandbox_free(struct sandbox *sandbox)
+{
+    grants_free(&sandbox->grants);
+    grants_free(&sandbox->landlock);
+    guards_free(&sandbox->guards);
+    free(sandbox->plan.items);
+    *sandbox = (struct sandbox){0};
+}
+
+static bool has_step_below(const step_list *steps, const char *path)
+{
+    vec_each (step, steps) {
+        if (path_below(step->path, path))
+            return true;
+    }
+    return false;
+}
+
+/* Whether nswrap makes this link or bare directory on the way to something else. */
+static bool is_furniture(const struct sandbox *sandbox, const char *path)
+{
+    vec_each (entry, &sandbox->plan) {
+        if (path_below(entry->path, path))
+            return true;
+    }
+    return has_step_below(&sandbox->grants.steps, path) ||
+           path_below(sandbox->policy->places.directory, path) ||
+           str_list_has("/dev/fd,/dev/stdin,/dev/stdout,/dev/stderr,/dev/ptmx", ',', path);
+}
+
+bool sandbox_shows(const struct sandbox *sandbox, const char *path)
+{
+    return !sandbox->has_view || entry_is_hosts(view_plan_find(&sandbox->plan, path)) ||
+           is_furniture(sandbox, path);
+}
+
+static const struct detour *first_unshown(const struct sandbox *sandbox, const struct place *place)
+{
+    vec_each (detour, &place->detours) {
+        if (!detour->inside && !sandbox_shows(sandbox, detour->path))
+            return detour;
+    }
+    return NULL;
+}
+
+char *sandbox_name(const struct sandbox *sandbox, const struct place *place, enum action action)
+{
+    const struct detour *detour = first_unshown(sandbox, place);
+    const char *real = action_is_on_directory(action) ? place->directory : place->path;
+    char *name = str_copy(detour ? detour->name : real);
+    if (detour == NULL || !action_is_on_directory(action))
+        return name;
+    while (path_up(name)) {
+        AUTO_FREE char *resolved = realpath(name, NULL);
+        if (resolved != NULL && str_equal(resolved, real))
+            return name;
+    }
+    free(name);
+    return str_copy(real);
+}
+
+static const struct guard *hider(const struct sandbox *sandbox, const struct place *place)
+{
+    vec_each (detour, &place->detours) {
+        const struct guard *guard = guards_cover(&sandbox->guards, detour->path, GUARD_HIDE);
+        if (guard != NULL && !str_equal(guard->path, detour->path))
+            return guard;
+    }
+    /* A pattern hides only what was there at the start. */
+    return guards_cover(&sandbox->guards, place->path, GUARD_HIDE);
+}
+
+/* A read-only mount leaves devices, FIFOs and sockets open to writing. */
+static bool needs_writable_mount(const struct place *place, enum action action)
+{
+    const mode_t mode = place->status.st_mode;
+    return action_writes(action) && (action != ACTION_WRITE || S_ISREG(mode) || S_ISDIR(mode));
+}
+
+static struct ruling deny_protected(const struct guard_pattern *pattern)
+{
+    const struct rule *rule = pattern->rule ? pattern->rule : pattern->implied_by;
+    return ruling_deny("protected",
+                       rule ? "it is protected by" : "policy and event files are always protected",
+                       rule);
+}
+
+static bool is_pinned(const struct sandbox *sandbox, const char *path)
+{
+    const struct entry *holder = view_plan_find(&sandbox->plan, path);
+    vec_each (guard, &sandbox->guards.found) {
+        if (path_below(guard->path, path))
+            return true;
+    }
+    return (holder && str_equal(holder->path, path)) ||
+           has_step_below(&sandbox->guards.steps, path);
+}
+
+static struct ruling allow_by_grant(const struct sandbox *sandbox, const char *path,
+                                    unsigned access)
+{
+    const struct grant *grant = grants_find(&sandbox->grants, path, access ? access : ~0U);
+    if (grant == NULL)
+        grant = grants_find(&sandbox->grants, path, ~0U);
+    if (grant == NULL || grant->rule == NULL)
+        return ruling_allow("implied", "the sandbox itself needs it", NULL);
+    return ruling_allow("rule", "by", grant->rule);
+}
+
+/* For a path that the view has. `holder` is NULL where mounts forbid nothing. */
+static struct ruling decide_shown(const struct sandbox *sandbox, const struct place *place,
+                                  enum action action, const char *path, const struct entry *holder)
+{
+    unsigned wanted = needs[action].access;
+    if (action == ACTION_CONNECT && sandbox->abi < ABI_UNIX && sandbox->has_view)
+        wanted = 0;
+    unsigned access = grants_access(&sandbox->landlock, path);
+    if ((access & ACCESS_LIST) != 0 && S_ISDIR(place->status.st_mode))
+        access |= ACCESS_READ;
+    const bool runs = action == ACTION_EXECUTE || action == ACTION_LOAD;
+    if ((wanted & ~access) != 0 || (holder && runs && !holder->executable) ||
+        (holder && needs_writable_mount(place, action) && !holder->writable))
+        return ruling_deny(needs[action].reason, needs[action].why, NULL);
+    if (action == ACTION_REMOVE && is_pinned(sandbox, place->path))
+        return ruling_deny("pinned", "a grant or a guard holds it in its place", NULL);
+    return allow_by_grant(sandbox, path, wanted);
+}
+
+/* For a path where the view has none of the host's files. */
+static struct ruling decide_unshown(const struct sandbox *sandbox, const struct place *place,
+                                    enum action action, const char *path,
+                                    const struct entry *holder)
+{
+    const bool furniture = is_furniture(sandbox, path);
+    const bool inside = action_is_on_directory(action) ? place->directory_inside : place->inside;
+    const bool own = holder && (str_equal(holder->path, path) || (inside && !furniture));
+    if (own && !(action == ACTION_REMOVE && !place->inside) &&
+        !(action == ACTION_REMOVE && is_furniture(sandbox, place->path)))
+        return ruling_allow("own", "it is the sandbox's own, and ends with it", NULL);
+    if (furniture && (action == ACTION_LOOK || action == ACTION_READ))
+        return ruling_allow("bare", "it shows only the way to what is granted", NULL);
+    if (furniture && !own)
+        return ruling_deny(needs[action].reason, needs[action].why, NULL);
+    return ruling_deny("not-granted", "no rule grants it, so it is absent", NULL);
+}
+
+struct ruling sandbox_decide(const struct sandbox *sandbox, const struct place *place,
+                             enum action action)
+{
+    const char *path = action_is_on_directory(action) ? place->directory : place->path;
+    if (!sandbox->has_view)
+        return decide_shown(sandbox, place, action, path, NULL);
+
+    const struct guard *hidden = hider(sandbox, place);
+    if (hidden != NULL)
+        return ruling_deny("hidden", "it is hidden by", hidden->pattern->rule);
+    const bool is_directory = S_ISDIR(place->status.st_mode);
+    if (needs_writable_mount(place, action) &&
+        guards_judge(&sandbox->guards, place->path, is_directory) >= GUARD_PROTECT) {
+        const struct guard_pattern *pattern =
+            guards_protector(&sandbox->guards, place->path, is_directory);
+        if (pattern != NULL)
+            return deny_protected(pattern);
+    }
+    if (first_unshown(sandbox, place) != NULL)
+        return ruling_deny("not-granted", "no rule grants the way to it, so it is absent", NULL);
+
+    if (str_equal(path, "/dev/ptmx"))
+        path = "/dev/pts/ptmx";
+    const struct entry *holder = view_plan_find(&sandbox->plan, path);
+    if (holder == NULL || holder->kind == ENTRY_TEMPORARY)
+        return decide_unshown(sandbox, place, action, path, holder);
+    return decide_shown(sandbox, place, action, path, holder);
+}
+
+/* The command has no capabilities, so root too is bound by the mode. */
+static bool mode_permits(const char *path, int wanted)
+{
+    struct stat status;
+    if (wanted == F_OK || path_below(path, "/proc") || lstat(path, &status) < 0)
+        return true;
+    const unsigned shift = status.st_uid == geteuid() ? 6 : group_member(status.st_gid) ? 3 : 0;
+    return faccessat(AT_FDCWD, path, wanted, AT_EACCESS) == 0 &&
+           (geteuid() != 0 || ((unsigned)wanted & ~(status.st_mode >> shift)) == 0);
+}
+
+static void add_grant(const struct sandbox *sandbox, const struct place *place, enum action action,
+                      struct ruling *ruling)
+{
+    const mode_t mode = place->status.st_mode;
+    /* mkdir -p, stopped at a directory that the host has. */
+    if (action == ACTION_CREATE && S_ISDIR(mode))
+        action = ACTION_WRITE;
+    /* A search of PATH, stopped at its first look. */
+    const bool program = action == ACTION_LOOK && S_ISREG(mode) && (mode & 0111) != 0;
+    AUTO_FREE char *name = sandbox_name(sandbox, place, action);
+    const enum key key = S_ISSOCK(mode) && action == ACTION_LOOK ? KEY_UNIX : needs[action].key;
+    ruling_add_cure(ruling, program ? KEY_ROX : key, line_path(name, false));
+    if (ruling->caution == NULL)
+        ruling->caution = lore_caution_for(
+            action_is_on_directory(action) ? place->directory : place->path, action_writes(action));
+}
+
+static void add_cure(const struct sandbox *sandbox, const struct place *place, enum action action,
+                     struct ruling *ruling)
+{
+    struct sandbox unguarded = *sandbox;
+    unguarded.guards = (struct guards){0};
+    if (str_equal(ruling->reason, "hidden")) {
+        ruling_add_cure(ruling, KEY_UNHIDE, line_path(hider(sandbox, place)->match, true));
+        ruling->caution = "secret";
+    } else if (ruling->rule != NULL && ruling->rule->key == KEY_PROTECT_GIT) {
+        ruling_add_cure(ruling, KEY_PROTECT_GIT, str_copy("no"));
+        ruling->caution = "git would run what the command plants";
+    } else if (str_list_has("protected,pinned", ',', ruling->reason)) {
+        return;
+    }
+    const struct ruling rest = sandbox_decide(&unguarded, place, action);
+    if (!ruling_allows(&rest) && !str_equal(rest.reason, "pinned"))
+        add_grant(sandbox, place, action, ruling);
+}
+
+struct ruling sandbox_judge(const struct sandbox *sandbox, const struct place *place,
+                            enum action action)
+{
+    struct ruling ruling = sandbox_decide(sandbox, place, action);
+    const char *path = action_is_on_directory(action) ? place->directory : place->path;
+    if (!ruling_allows(&ruling))
+        add_cure(sandbox, place, action, &ruling);
+    else if (!str_list_has("own,bare", ',', ruling.reason) &&
+             !mode_permits(path, needs[action].mode))
+        return ruling_deny("mode", "the policy allows it, but its own mode or mount does not",
+                           NULL);
+    return ruling;
+}
