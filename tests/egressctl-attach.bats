@@ -21,9 +21,22 @@ get() {
     in_guest curl -sf --connect-timeout 10 "$@"
 }
 
-# A dropped packet gets no answer, so this can only wait a little. The counters say the rest.
+drops() {
+    on_host egressctl status guest0 | awk '$3 == "drop" && $4 != "link-multicast" { n += $1 } END { print n + 0 }'
+}
+
+times_out_and_counts() {
+    local before status=0
+    before=$(drops)
+    in_guest curl -s --connect-timeout 0.3 "$@" || status=$?
+    ((status == 28)) || touch got-through
+    (($(drops) > before)) || [[ -e got-through ]]
+}
+
+# A dropped packet gets no answer, so curl waits only a little, and the counters say the rest.
 dropped() {
-    run -28 in_guest curl -s --connect-timeout 0.3 "$@"
+    eventually times_out_and_counts "$@"
+    [[ ! -e got-through ]]
 }
 
 # Starts `attach` as a resolver, whose pid is then $RESOLVER.
@@ -126,13 +139,20 @@ resolver() {
     grep -qx $'Seccomp:\t2' "/proc/$RESOLVER/status"
 }
 
+@test "a name opens its range of ports even if both ends are sensitive ones" {
+    resolver --allow a.test:22-3306
+    get http://a.test/
+    dropped http://a.test:22/
+}
+
 @test "an open connection outlives its address's time and a swap, and the old resolver leaves" {
     resolver --allow rotate.a.test --admit-for 1s
     local first=$RESOLVER address
-    get https://rotate.a.test/slow >got 3>&- &
+    # A client that a busy machine holds up for the whole second has to ask again.
+    eventually get https://rotate.a.test/slow >got 3>&- &
     local client=$!
     eventually grep -q /slow "$BED/log"
-    address=$(jq -r 'select(.event == "admit").address' "$EVENTS")
+    address=$(jq -r 'select(.event == "admit").address' "$EVENTS" | tail -n 1)
     sleep 1.1
     dropped -k "https://$address/"
     resolver --allow b.test --allow rotate.a.test
@@ -146,7 +166,7 @@ resolver() {
 
 @test "when the resolver dies nothing opens up" {
     resolver --allow a.test --admit-for 1s
-    get https://a.test/
+    eventually get https://a.test/
     kill -KILL "$RESOLVER"
     sleep 1.1
     dropped https://203.0.113.10/

@@ -70,9 +70,11 @@ static bool admit(const struct admitter *admitter, const char *name, ip_address 
         if (!net_rule_has_name(rule, name))
             continue;
         target.udp = rule->host.udp;
+        /* Any port that the rule has will do, and a range lacks the sensitive ones. */
         target.port = rule->host.last_port;
-        if (!net_rule_has_port(rule, target.port, target.udp))
-            target.port = rule->host.first_port;
+        while (target.port > rule->host.first_port &&
+               !net_rule_has_port(rule, target.port, target.udp))
+            target.port--;
         if (net_decide(&(struct net_rules){rule, 1, 1}, &target).rule != NULL)
             open_ports(&admission, &rule->host, (uint32_t)(rule - config->rules->items),
                        boot_time() + config->window_ms * MILLISECOND);

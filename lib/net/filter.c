@@ -33,7 +33,7 @@ static int load_skeleton(struct filter_bpf *skeleton, const struct net_table *ta
     PROGRAM_FIT(skeleton, table);
     skeleton->rodata->link = *link;
     struct bpf_program *each;
-    bpf_object__for_each_program (each, skeleton->obj)
+    bpf_object__for_each_program(each, skeleton->obj)
         bpf_program__set_autoload(each, each == choose_program(skeleton, table, link));
     if (bpf_map__set_max_entries(skeleton->maps.counters, REASON_COUNT + (uint32_t)rules) < 0 ||
         bpf_map__set_autocreate(skeleton->maps.admitted, !link->gateway) < 0 ||
