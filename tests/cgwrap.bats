@@ -19,9 +19,18 @@ teardown() {
 # Writes 96 MiB to memory that it holds, and then ends.
 HOG=(dd if=/dev/zero of=/dev/null bs=96M count=1 status=none)
 
-# A time limit, in seconds, that lets a command get going first.
-SOON=2
-[[ -z ${CORDON_LAB:-} ]] || SOON=5
+# Runs a command to its time limit, for which the word SOON stands. If the command had not yet made
+# the file `ready` by then, it tries again with a longer one. Sets $SOON, in seconds.
+time_out() {
+    local limits=(1 4 16 64)
+    [[ -z ${CORDON_LAB:-} ]] || limits=(5 20 80)
+    for SOON in "${limits[@]}"; do
+        run -124 "${@/#SOON/$SOON}"
+        [[ ! -e ready ]] || return 0
+        rm -f daemon
+    done
+    false
+}
 
 # Starts cgwrap with these options on a daemon and a sleeper. Sets FRONT and KEEPER.
 start_tree() {
@@ -65,16 +74,16 @@ start_tree() {
 }
 
 @test "the time limit gives 124, and sends SIGTERM to the whole tree first" {
-    run -124 cgwrap --timeout $SOON --kill-after 1m --events events sh -c \
-        'sh -c "trap \"sleep 0.2; echo tidied; exit\" TERM; sleep 300 & wait"; echo went on'
+    time_out cgwrap --timeout SOON --kill-after 1m --events events sh -c \
+        'sh -c "trap \"sleep 0.2; echo tidied; exit\" TERM; sleep 300 & : >ready; wait"; echo went on'
     said tidied
     said "time limit of $SOON s"
     never_said 'went on'
-    last_event '.reason == "time-limit" and .status == 124 and .wall_ms >= 2000'
+    last_event '.reason == "time-limit" and .status == 124 and .wall_ms >= '"$SOON"000
 }
 
 @test "what ignores SIGTERM is killed after --kill-after" {
-    run -124 cgwrap --timeout $SOON --kill-after 100ms sh -c "trap '' TERM; $DAEMON; sleep 300"
+    time_out cgwrap --timeout SOON --kill-after 100ms sh -c "trap '' TERM; $DAEMON; : >ready; sleep 300"
     is_gone "$(<daemon)"
 }
 
@@ -212,8 +221,9 @@ END
     make_pen
     background penned sleep 300
     # At most 127 processes, which then stay.
-    local bomb='alarm 120; fork for 1 .. 7; open my $f, ">>", "born"; print $f "x"; close $f; sleep'
-    run -124 penned cgwrap --pids 20 --timeout $SOON --events events perl -e "$bomb"
+    local bomb='alarm 120; unlink "born"; fork for 1 .. 7; open my $f, ">>", "born"; print $f "x";
+        close $f; open $f, ">", "ready" if -s "born" >= 20; sleep'
+    time_out penned cgwrap --pids 20 --timeout SOON --events events perl -e "$bomb"
     [[ $(wc -c <born) == 20 ]]
     last_event '.refused_forks > 0'
     pen_is_clean
@@ -268,7 +278,7 @@ END
     make_pen
     git init -q
     local plant='trap "" TERM; echo planted >.git/commondir'
-    run -124 cordon --timeout $((SOON * 2)) --kill-after 0 -- sh -c "$plant; sleep 300"
+    time_out cordon --timeout SOON --kill-after 0 -- sh -c "$plant; : >ready; sleep 300"
     said 'set aside'
     [[ ! -e .git/commondir ]]
     run -137 penned cordon --memory 48M -- sh -c "$plant; ${HOG[*]}; sleep 300"
@@ -288,6 +298,12 @@ END
     run -0 "${hidden[@]}" cgwrap --memory 1G --best-effort touch ran
     [[ ${#lines[@]} == 1 && $output == *warning* && -e ran ]]
     run -124 "${hidden[@]}" cgwrap --timeout 0.1 sleep 300
+}
+
+@test "the doctor's trial gives the same answer to a caller that ignores SIGCHLD" {
+    make_pen
+    run -0 penned env --ignore-signal=CHLD "$CORDON_BUILD/helpers/describe-limits"
+    said 'memory, cpus, pids (cgroup'
 }
 
 @test "whichever system call of the set-up fails, the command never runs without its limits" {

@@ -1,5 +1,6 @@
 /* What `cordon --doctor` says about limits. Only a real attempt shows what works. */
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -66,6 +67,8 @@ static bool describe(struct text *line)
 
 bool cgroup_describe(struct text *line)
 {
+    /* An ignored SIGCHLD would discard every trial's status. */
+    const sighandler_t callers = signal(SIGCHLD, SIG_DFL);
     int ends[2] = {-1, -1};
     pid_t pid = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
     if (pid == 0) {
@@ -80,5 +83,6 @@ bool cgroup_describe(struct text *line)
         text_add(line, "unknown: the trial could not run");
     if (pid > 0)
         waitpid(pid, &status, 0);
+    signal(SIGCHLD, callers);
     return status == 0;
 }

@@ -11,6 +11,7 @@
 #include "base/chain.h"
 #include "base/child.h"
 #include "base/exec.h"
+#include "base/path.h"
 #include "base/privilege.h"
 #include "base/program.h"
 #include "base/units.h"
@@ -18,7 +19,7 @@
 
 enum {
     /* What a program of the toolchain may take to tidy up once its first process is dead. */
-    TIDY_MS = 1000,
+    TIDY_MS = 5000,
     /* Files in a tmpfs keep the cgroup full after the command's death. */
     TIDY_BYTES = 8 << 20,
     KILL_ROUND_MS = 10,
@@ -52,6 +53,12 @@ static bool runs_toolchain(const struct kept_job *job)
 {
     AUTO_FREE char *tool = chain_next(job->argv[0]);
     return tool != NULL;
+}
+
+/* llwrap and scwrap leave no process of their own, so waiting would serve only the command's. */
+static bool may_tidy(const struct kept_job *job)
+{
+    return runs_toolchain(job) && !str_list_has("llwrap,scwrap", ',', path_base(job->argv[0]));
 }
 
 static int become_command(const struct keeper *keeper)
@@ -100,8 +107,7 @@ static bool must_kill(const struct keeper *keeper)
     return keeper->front_died || keeper->group.out_of_memory;
 }
 
-/* Asks the tree to end, and waits for that. The toolchain's programs pass a signal on themselves.
- */
+/* Asks the tree to end, and waits. The toolchain's programs pass a signal on themselves. */
 static void terminate(struct keeper *keeper)
 {
     if (runs_toolchain(keeper->job))
@@ -118,7 +124,7 @@ static void kill_tree(struct keeper *keeper)
 {
     if (tree_is_empty())
         return;
-    const bool tidies = runs_toolchain(keeper->job);
+    const bool tidies = may_tidy(keeper->job);
     if (tidies)
         cgroup_spare_memory(&keeper->group, TIDY_BYTES);
     if (!keeper->child.ended)
