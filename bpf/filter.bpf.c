@@ -225,7 +225,8 @@ static __always_inline int has_guest_mac(const struct ethhdr *frame)
     return difference == 0;
 }
 
-static __always_inline __u32 read_frame(struct packet *packet, struct __sk_buff *skb, enum role role)
+static __always_inline __u32 read_frame(struct packet *packet, struct __sk_buff *skb,
+                                        enum role role)
 {
     __u32 wanted = skb->len < LONGEST_HEADERS ? skb->len : LONGEST_HEADERS;
 

@@ -186,7 +186,9 @@ gateway_of() {
 
 @test "a download outlasts a TTL of one second and a rotating address" {
     run -0 gated --allow rotate.a.test -- sh -c '
-        curl -sS https://rotate.a.test/slow & sleep 2; curl -sS https://rotate.a.test/ >/dev/null; wait $!'
+        curl -sS https://rotate.a.test/slow &
+        until grep -q /slow "$BED/log"; do kill -0 $! && sleep 0.05 || exit; done
+        sleep 1.1; curl -sS https://rotate.a.test/ >/dev/null; wait $!'
     [[ $output == 12345 ]]
     [[ $(jq -r 'select(.event == "connect").address' "$EVENTS" | sort -u | wc -l) == 2 ]]
 }
@@ -325,7 +327,7 @@ gateway_of() {
         for i in 1 2 3; do head -c 60K /dev/zero >/dev/tcp/a.test/7000; sleep 0.1; done'
     event '{verdict: "deny", reason: "max-sent"}'
     [[ $(jq -s 'map(.sent) | add' "$EVENTS") == 102400 ]]
-    (($(awk '/^sink/ { total += $2 } END { print total }' "$BED/log") <= 102400))
+    (($(awk '/^sink/ { total += $2 } END { print total + 0 }' "$BED/log") <= 102400))
 }
 
 @test "audit lets through and reports what it would deny" {
@@ -399,7 +401,8 @@ gateway_of() {
 }
 
 @test "slow, silent and flooding clients neither stall the others nor grow the gateway" {
-    run -0 gated --allow a.test --allow a.test:80 --allow '*.a.test:80' --max-connections 250 -- sh -c '
+    # While the gateway waits for a processor, the flood can push a good query out of its socket.
+    RES_OPTIONS=attempts:5 run -0 gated --allow a.test --allow a.test:80 --allow '*.a.test:80' --max-connections 250 -- sh -c '
         pgrep -x cordon-gateway -P $(ps -o ppid= $PPID) >gateway; exec "$@"' - "${CLIENT[@]}" misbehave gateway
     [[ $output =~ grew\ by\ ([0-9]+) ]]
     ((BASH_REMATCH[1] < 4096))

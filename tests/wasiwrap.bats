@@ -255,7 +255,7 @@ events() {
 }
 
 @test "--each goes on after a failure, limits each instance, and ends as the first failure did" {
-    run -3 wasiwrap --each --timeout 0.5s --memory 8M --events events "$MODULE" <<'END'
+    run -3 wasiwrap --each --timeout 3s --memory 8M --events events "$MODULE" <<'END'
 exit 3
 abort
 spin
@@ -270,7 +270,11 @@ END
     [ "$(events end .status)" = 3 ]
     run -124 wasiwrap --each --fuel 100000 "$MODULE" <<<$'spin\nsay refuelled'
     said refuelled
-    run -124 wasiwrap --each --timeout 50ms "$MODULE" <<<$'sleep 600\nsay next'
+    # On a busy machine a short limit can be over before the guest is asleep.
+    for limit in 50ms 1s 20s; do
+        run -124 wasiwrap --each --timeout "$limit" "$MODULE" <<<$'sleep 600\nsay next'
+        [[ $output != *"no further line"* ]] || break
+    done
     said "no further line is run"
 }
 

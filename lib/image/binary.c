@@ -35,7 +35,7 @@ static bool has_at(struct cursor file, uint64_t offset, const char *magic)
     return !found.overrun && memcmp(found.next, magic, strlen(magic)) == 0;
 }
 
-bool is_elf(struct cursor file)
+static bool is_elf(struct cursor file)
 {
     return has_at(file, 0, ELFMAG "\2\1") && file.left >= sizeof(Elf64_Ehdr);
 }

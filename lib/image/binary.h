@@ -4,7 +4,6 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
-bool is_elf(struct cursor file);
 bool is_bzimage(struct cursor file);
 
 /* The compressed kernel inside a bzImage. */

@@ -75,12 +75,12 @@ static wasmtime_error_t *translate(wasm_engine_t *engine, const struct text *bin
 
 /* Leaves the code in `output`, or else the error's text. Returns the exit status. */
 static int compiler_main(const struct guest *guest, const struct text *binary,
-                         const struct child *child, struct best_effort *effort, int output)
+                         struct best_effort *effort, int output)
 {
     struct error error;
     wasm_byte_vec_t code = {0};
     int status = EXIT_REFUSED;
-    if (child_enter(child, &error) == 0 && wall_raise_for_compiler(output, effort, &error) == 0) {
+    if (wall_raise_for_compiler(output, effort, &error) == 0) {
         if (error_from_wasmtime(&error, translate(guest->engine, binary, &code), DETAIL_ALL) == 0)
             return write_all(output, code.data, code.size) < 0;
         error_prefix(&error, "cannot compile %s", guest->path);
@@ -121,13 +121,17 @@ static int compile(const struct guest *guest, const struct text *binary, struct 
 {
     struct error *error = &ending->error;
     AUTO_CLOSE int output = memfd_create("code", MFD_CLOEXEC);
-    struct child child;
+    struct child child = {.pid = -1};
     pid_t pid =
         output < 0 ? fail_errno(error, "cannot make a file in memory") : child_fork(&child, error);
+    if (pid == 0)
+        _exit(compiler_main(guest, binary, effort, output));
+    if (child.pid == 0) {
+        write_all(output, error->text, strlen(error->text));
+        _exit(EXIT_REFUSED);
+    }
     if (pid < 0)
         return ending_fail(ending, EXIT_REFUSED);
-    if (pid == 0)
-        _exit(compiler_main(guest, binary, &child, effort, output));
     if (await_compiler(guest, &child, ending) < 0)
         return -1;
 
