@@ -15,6 +15,35 @@ peer() {
     }
 }
 
+# works NAME COMMAND...: whether a peer that is installed can run here; says why not.
+works() {
+    local said
+    said=$("${@:2}" 2>&1 </dev/null) || {
+        echo "skipped: $1 does not run here: $(tail -n 1 <<<"$said")"
+        return 1
+    }
+}
+
+# versions PROGRAM...: names the versions of those that are installed.
+versions() {
+    local program found=
+    for program; do
+        command -v "$program" >/dev/null || continue
+        found+=", $program $("$program" --version 2>&1 | grep -oE -m 1 '[0-9]+[._][0-9][0-9.~_]*' | head -n 1 || true)"
+    done
+    [[ -z $found ]] || echo "peers: ${found#, }"
+}
+
+# The figures that follow make one table of the benchmark's page.
+heading() {
+    printf '\n### %s\n' "$1"
+}
+
+# figure NAME NUMBER UNIT, in one of the units that report.py knows.
+figure() {
+    printf '%-44s %9s %s\n' "$@"
+}
+
 # measure ROUNDS RUNS NAME COMMAND [NAME COMMAND]...
 # Sets MEDIAN[NAME] in ms. The commands take turns, round by round, so that a change in the
 # machine's load falls on all of them.
@@ -34,7 +63,7 @@ measure() {
     done
     while IFS=$'\t' read -r name median; do
         MEDIAN[$name]=$median
-        printf '%-44s %9.2f ms\n' "$name" "$median"
+        figure "$name" "$(printf %.2f "$median")" ms
     done < <(jq -rs '[.[].results[]] | group_by(.command)
         | map({name: .[0].command, median: ([.[].times[]] | sort | .[length / 2 | floor] * 1000)})
         | sort_by(.median)[] | [.name, .median] | @tsv' "$BENCH_DIR"/round-*.json)

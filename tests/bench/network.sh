@@ -21,15 +21,19 @@ trap 'kill -KILL "${servers[@]}" 2>/dev/null || true; rm -rf "$BENCH_DIR"' EXIT
 start() {
     peer bwrap || return 0
     local run="egressctl run --allow a.test" taps=()
-    [[ ! -w /dev/net/tun ]] || taps=(tap "$run --tap -- /bin/true")
+    [[ ! -w /dev/net/tun ]] || taps=(tap "$run --tap -- /bin/true"
+        "tap, with an address rule" "$run --allow 203.0.113.10 --tap -- /bin/true")
     # This one capability is enough to map root, and not to load eBPF.
     local plain="setpriv --bounding-set=-all,+setfcap --"
     ((EUID != 0)) || taps+=("no eBPF" "$plain $run -- /bin/true" "no eBPF, tap" "$plain $run --tap -- /bin/true")
+    heading "Start-up of /bin/true behind the gate"
     measure 10 30 true /bin/true bwrap "bwrap --unshare-all --ro-bind / / /bin/true" \
         egressctl "$run -- /bin/true" "${taps[@]}"
     target "run adds, as a share of what bwrap --unshare-all adds" \
         "(${MEDIAN[egressctl]} - ${MEDIAN[true]}) / (${MEDIAN[bwrap]} - ${MEDIAN[true]})" 0.6
-    ((${#taps[@]} == 0)) || target "a TAP adds, in ms" "${MEDIAN[tap]} - ${MEDIAN[egressctl]}" 5
+    [[ -v "MEDIAN[tap]" ]] || return 0
+    target "a TAP adds, in ms" "${MEDIAN[tap]} - ${MEDIAN[egressctl]}" 5
+    target "a TAP with an address rule adds, in ms" "${MEDIAN[tap, with an address rule]} - ${MEDIAN[egressctl]}" 5
     ((EUID != 0)) || target "a TAP without eBPF adds, in ms" "${MEDIAN[no eBPF, tap]} - ${MEDIAN[no eBPF]}" 5
 }
 
@@ -61,6 +65,7 @@ traffic() {
     # pasta copies the default route. This one ends in the bed's world.
     if ((EUID == 0)) && peer pasta; then ip route add default via 192.0.2.2 && ways+=(pasta); fi
     if peer squid; then start_squid && ways+=(squid); fi
+    heading Traffic
     for mode in bulk churn; do
         for _ in 1 2 3 4 5; do
             for way in "${ways[@]}"; do
@@ -70,7 +75,7 @@ traffic() {
         best=0
         for way in "${ways[@]}"; do
             MEDIAN[$way]=$(sort -n "$BENCH_DIR/$mode.$way" | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] + 0 }')
-            printf '%-44s %9d %s\n' "$mode, $way" "${MEDIAN[$way]}" "$([[ $mode == bulk ]] && echo MB/s || echo /s)"
+            figure "$mode, $way" "${MEDIAN[$way]}" "$([[ $mode == bulk ]] && echo MB/s || echo /s)"
             [[ $way != @(pasta|squid) ]] || ((MEDIAN[$way] < best)) || best=${MEDIAN[$way]}
         done
         ((best == 0)) || target "$mode: the faster peer's rate over egressctl's" "$best / ${MEDIAN[egressctl]}" 1
@@ -87,11 +92,13 @@ verdict() {
         echo "skipped: loading eBPF takes root"
         return
     }
+    heading "A TC verdict"
     for rules in -1 10 10000; do
         MEDIAN[$rules]=$(for _ in 1 2 3 4 5; do net-load verdict "$rules"; done | sort -n | sed -n 3p)
-        printf '%-44s %9.1f ns\n' "TC, ${rules/-1/empty program, no} rules" "${MEDIAN[$rules]}"
+        figure "${rules/-1/empty program, no} rules" "$(printf %.1f "${MEDIAN[$rules]}")" ns
     done
     target "a verdict with 10,000 rules over an empty program" "${MEDIAN[10000]} / ${MEDIAN[-1]}" 4
 }
 
+versions bwrap pasta squid
 for part in ${PARTS:-start traffic verdict}; do "$part"; done

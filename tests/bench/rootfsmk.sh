@@ -4,6 +4,7 @@
 . "$(dirname "$0")/common.bash"
 PATH=$PATH:/usr/sbin:/sbin
 peer umoci && peer mke2fs || exit 0
+versions umoci
 helpers=$(realpath "$(dirname "$0")/../helpers")
 cd "$BENCH_DIR"
 

@@ -18,12 +18,15 @@ mkdir src
 printf 'void greet(char *to, const char *name)\n{\n    strcpy(to, name);\n}\n' >src/main.c
 
 if peer wasmtime; then
-    wasmtime --version
+    versions wasmtime
+    heading "A whole run"
     measure 20 50 \
         wasiwrap "wasiwrap --ro src lint.wasm src/main.c" \
         "wasmtime run" "wasmtime run --dir src lint.wasm src/main.c" \
         "wasiwrap, one file" "wasiwrap --ro src/main.c lint.wasm src/main.c"
     target "a whole run, to wasmtime run" "${MEDIAN[wasiwrap]} / ${MEDIAN[wasmtime run]}" 0.8
+    target "a whole run with one file granted, to wasmtime run" \
+        "${MEDIAN[wasiwrap, one file]} / ${MEDIAN[wasmtime run]}" 0.8
 fi
 
 # hyperfine 1.15 cannot give a command its input, so a shell does; it is charged to wasiwrap.
@@ -32,6 +35,7 @@ lines() {
 }
 lines 1000 src/main.c >paths
 lines 1000 '"strcpy(a, b);"' >sources
+heading "Fresh instances"
 measure 10 100 /bin/true /bin/true
 measure 5 2 \
     "1000 instances that read a file" "sh -c 'exec wasiwrap --each --ro src lint.wasm <paths'" \
@@ -46,5 +50,6 @@ peak() {
     cat peak
 }
 few=$(peak 100) many=$(peak 10000)
-echo "peak memory: $few KiB over 100 instances, $many KiB over 10000"
+figure "peak memory over 100 instances" "$few" KiB
+figure "peak memory over 10000 instances" "$many" KiB
 target "peak memory over 10000 instances, to 100" "$many / $few" 1.05
