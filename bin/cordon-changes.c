@@ -1,5 +1,6 @@
 /* cordon-changes: judges a sandbox's changes to a workspace, and saves or applies them. */
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #include "changes/findings.h"
 #include "changes/intake.h"
 #include "changes/plan.h"
+#include "changes/receipt.h"
 #include "policy/invocation.h"
 #include "policy/places.h"
 
@@ -25,6 +27,7 @@ enum {
     APPLY,
     MAX_SIZE,
     MAX_ENTRIES,
+    RECEIPT,
     KEPT
 };
 
@@ -38,6 +41,7 @@ static const struct option_spec options[] = {
     {FORCE, "force", NULL, "apply despite conflicts"},
     {MAX_SIZE, "max-size", "SIZE", "the most that the changes may take (default: 16G)"},
     {MAX_ENTRIES, "max-entries", "COUNT", "the most entries (default: 1000000)"},
+    {RECEIPT, "receipt", "FD", NULL},
     {KEPT, "kept", NULL, "print where unapplied changes are kept"},
     {0},
 };
@@ -50,6 +54,8 @@ struct request {
     bool apply;
     bool kept;
     const char *changes;
+    /* For a holder: see changes/receipt.h. 0 for none. */
+    uint64_t receipt;
     struct change_limits limits;
 };
 
@@ -80,6 +86,8 @@ static int take_option(void *context, int id, const char *value, struct error *e
         return parse_size(value, &request->limits.bytes, error);
     case MAX_ENTRIES:
         return parse_number(value, 1, UINT32_MAX, &request->limits.entries, error);
+    case RECEIPT:
+        return parse_number(value, 3, INT_MAX, &request->receipt, error);
     case CHANGES:
         request->changes = value;
         return 0;
@@ -138,7 +146,7 @@ static char *split_command(char **argv, struct origin *origin)
             origin->upper = value;
         } else if ((value = value_at(&word, "--layer")) != NULL) {
             origin->layer = value;
-        } else {
+        } else if (value_at(&word, "--receipt") == NULL) {
             text_add(&line, " ");
             text_add_shell(&line, *word);
         }
@@ -204,6 +212,8 @@ static enum ending carry_out(const struct request *request, struct change_tree *
                   applies ? "the other changes were" : "nothing was");
         return CONFLICTS;
     }
+    if (request->receipt != 0 && receipt_write(tree, workspace, (int)request->receipt, error) < 0)
+        return FAILED;
     error_set(error,
               "%zu of the changes %s refused, and the other %zu %s; tar can extract them all",
               planned.refusals, planned.refusals == 1 ? "was" : "were", planned.changes,

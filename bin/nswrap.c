@@ -11,7 +11,10 @@
 #include "base/path.h"
 #include "base/privilege.h"
 #include "base/program.h"
+#include "base/tool.h"
 #include "changes/clock.h"
+#include "hold/announce.h"
+#include "hold/options.h"
 #include "ns/init.h"
 #include "ns/job.h"
 #include "ns/namespaces.h"
@@ -84,6 +87,11 @@ static int prepare_copy(struct nswrap *self, struct error *error)
             other->access &= ~(unsigned)ACCESS_WRITE;
     }
 
+    self->view.copied = workspace;
+    /* A holder's copy is the holder's to save or apply. */
+    self->view.clone = getenv(HELD_COPY);
+    if (self->view.clone != NULL)
+        return 0;
     if ((self->mode == MODE_APPLY || self->changes != NULL) &&
         (self->writer = chain_find("cordon-changes", error)) == NULL)
         return -1;
@@ -94,7 +102,6 @@ static int prepare_copy(struct nswrap *self, struct error *error)
     if (real == NULL || path_below(real, workspace))
         return fail(error, "the copy would be kept in %s, inside the workspace; set XDG_CACHE_HOME",
                     parent);
-    self->view.copied = workspace;
     self->view.layers = self->layers.path;
     self->since = self->mode == MODE_APPLY ? changes_clock() : 0;
     return 0;
@@ -109,6 +116,7 @@ static int prepare_view(struct nswrap *self, struct error *error)
         return fail(error, "--changes needs a copy to compare; add --mode discard or --mode apply");
     view->directory = places_directory(policy, error);
     if (view->directory == NULL || grant_chain(self, error) < 0 ||
+        (getenv(HELD_SOCKET) != NULL && hold_hide(policy, getenv(HELD_SOCKET), error) < 0) ||
         grants_resolve(&view->grants, policy, error) < 0 ||
         guards_resolve(&view->guards, policy, error) < 0 ||
         settings_copy(policy, NULL, error) < 0 ||
@@ -158,15 +166,12 @@ static int write_back(const struct nswrap *self, bool apply, struct error *error
         strlist_add(&argv, "--apply");
         strlist_adopt(&argv, str_format("--since=%" PRIu64, self->since));
     }
-    struct child writer;
-    if (child_restore_signals(&self->job.child, error) < 0 || child_fork(&writer, error) < 0) {
-        report("%s", error->text);
-        return EXIT_CANNOT_EXECUTE;
-    }
-    if (writer.pid == 0)
-        _exit(exec_command(argv.items));
-    child_wait(&writer, -1);
-    return exit_status_of(writer.wait_status);
+    const int status =
+        child_restore_signals(&self->job.child, error) < 0 ? -1 : tool_run(&argv, -1, error);
+    if (status >= 0)
+        return status;
+    report("%s", error->text);
+    return EXIT_CANNOT_EXECUTE;
 }
 
 /* Takes the copy out of the way of this run's tidying, and of later runs'. */
@@ -190,8 +195,9 @@ static int finish(struct nswrap *self, struct error *error)
     int status = job->has_status ? exit_status_of(job->child.wait_status) : EXIT_REFUSED;
     enum outcome outcome = job->has_status ? outcome_of(job->child.wait_status) : OUTCOME_FAILURE;
     const bool apply = self->mode == MODE_APPLY && status == 0;
-    const int written =
-        job->has_status && (apply || self->changes) ? write_back(self, apply, error) : 0;
+    const int written = job->has_status && self->writer && (apply || self->changes)
+                            ? write_back(self, apply, error)
+                            : 0;
     if (written != 0 && written != EXIT_REFUSED)
         keep_copy(&self->layers);
     if (written != 0) {
@@ -206,7 +212,6 @@ static int finish(struct nswrap *self, struct error *error)
 
 static int run(struct nswrap *self, struct error *error)
 {
-
     const struct identity identity = {geteuid(), getegid()};
     int line;
     if (prepare_view(self, error) < 0 || job_prepare(&self->job, &line, error) < 0)
@@ -234,6 +239,8 @@ static int do_without(struct nswrap *self, struct error *error)
         return 0;
     if (policy_number(&invocation->policy, KEY_MODE, MODE_DIRECT) != MODE_DIRECT)
         return fail_prefix(error, "cannot work on a copy");
+    if (getenv(HELD_SOCKET) != NULL)
+        return fail_prefix(error, "cannot keep the holder's socket from the sandbox");
     if (best_effort_excuse(&invocation->effort, "namespaces", error) < 0 ||
         privilege_drop(error) < 0)
         return -1;

@@ -1,5 +1,6 @@
 #include "channel/client.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,6 +85,18 @@ void job_resize(struct job *job, uint32_t size)
     notify(job, (struct frame){FRAME_RESIZE, 0, job->id, size});
 }
 
+void job_abandon(struct job *job)
+{
+    cleanup_close(&job->input.fd);
+    job->input.fd = -1;
+    job->input.ended = true;
+    for (size_t i = 0; i < COUNT_OF(job->output); i++) {
+        cleanup_close(&job->output[i].fd);
+        job->output[i].fd = -1;
+        job->output[i].failure = EPIPE;
+    }
+}
+
 bool job_complete(const struct job *job)
 {
     return job->exited && job->output[0].ended && job->output[1].ended;
@@ -132,6 +145,13 @@ int client_take(void *context, const struct frame *frame, struct error *error)
         if (job->unanswered == 0)
             return fail(error, "an answer to no signal");
         job->unanswered--;
+        return 0;
+    }
+    if (frame->type == FRAME_STOPPED) {
+        if (!job->may_stop)
+            return fail(error, "a stop out of turn");
+        job->may_stop = false;
+        job->stopped = true;
         return 0;
     }
     bool from_sender = frame->type == FRAME_DATA || frame->type == FRAME_END;

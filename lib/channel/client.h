@@ -22,6 +22,9 @@ struct job {
     VEC(struct frame) notices;
     /* Signals that the agent has yet to answer. */
     unsigned unanswered;
+    /* The owner expects one STOPPED, and it has come. */
+    bool may_stop;
+    bool stopped;
 
     bool exited;
     enum ending ending;
@@ -53,6 +56,8 @@ MUST_CHECK int client_take(void *context, const struct frame *frame, struct erro
 
 void job_signal(struct job *job, int signal, bool whole_group);
 void job_resize(struct job *job, uint32_t size);
+/* Closes its descriptors, and drops what is to come. Its input just stops, with no end. */
+void job_abandon(struct job *job);
 /* Whether the ending and all the output have arrived. */
 bool job_complete(const struct job *job);
 /* Whether all the output that has arrived is written. */

@@ -16,6 +16,7 @@ static const struct {
     [FRAME_ALIVE] = {PARTY_AGENT, false, 0},
     [FRAME_RESIZE] = {PARTY_CLIENT, false, 0},
     [FRAME_EXIT] = {PARTY_AGENT, false, ENDING_OUT_OF_MEMORY},
+    [FRAME_STOPPED] = {PARTY_AGENT, false, 0},
 };
 
 static int check_header(const struct frame *frame, enum party sender, struct error *error)

@@ -10,7 +10,7 @@
  *     HELLO            ->
  *                      <-          REQUEST... START
  *     DATA, CREDIT     <->         DATA, CREDIT
- *     ALIVE            <->         SIGNAL, RESIZE
+ *     ALIVE, STOPPED   <->         SIGNAL, RESIZE
  *     EXIT, END, END   ->
  *
  * Every end is a frame, and the agent never closes the channel: vsock has no half-close, and drops
@@ -53,6 +53,8 @@ enum frame_type {
     FRAME_RESIZE,
     /* `stream` is an enum ending, and `value` the exit status or the signal. */
     FRAME_EXIT,
+    /* A joined job's terminal has stopped it. */
+    FRAME_STOPPED,
 };
 
 enum ending {

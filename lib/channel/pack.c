@@ -39,15 +39,21 @@ static void add(struct packer *packer, const void *bytes, size_t length)
     packer->length += length;
 }
 
+void tree_put_header(uint8_t *bytes, struct tree_header header)
+{
+    bytes = put_le(bytes, header.mode, 4);
+    bytes = put_le(bytes, header.name_length, 2);
+    bytes = put_le(bytes, header.size, 8);
+    bytes = put_le(bytes, (uint64_t)header.modified.tv_sec, 8);
+    put_le(bytes, (uint64_t)header.modified.tv_nsec, 4);
+}
+
 static void add_header(struct packer *packer, const struct walk_entry *entry,
                        const struct stat *status, uint64_t size)
 {
     const char *name = *entry->below ? entry->name : "";
-    uint8_t *next = put_le(packer->buffer + packer->length, status->st_mode, 4);
-    next = put_le(next, strlen(name), 2);
-    next = put_le(next, size, 8);
-    next = put_le(next, (uint64_t)status->st_mtim.tv_sec, 8);
-    put_le(next, (uint64_t)status->st_mtim.tv_nsec, 4);
+    tree_put_header(packer->buffer + packer->length,
+                    (struct tree_header){status->st_mode, strlen(name), size, status->st_mtim});
     packer->length += TREE_HEADER;
     add(packer, name, strlen(name));
 }

@@ -6,9 +6,18 @@
  *                 [link=PATH target=TEXT]...
  *   action=run    arg=WORD... env=NAME=VALUE... umask=N [workdir=PATH] [user=USER]
  *                 [terminal=SIZE] [merge=]               merge: stream 2 goes into stream 1
- *   action=get    path=PATH [last=]                      stream 1 is an OCI layer
+ *                 [joined=]
+ *   action=get    path=PATH [last=] [propose=]           stream 1 is an OCI layer
+ *   action=update path=PATH [user=USER] [applied=]       stream 0 is edits, as in edits.h, or empty
+ *   action=survey path=PATH                              the workspace is there already
  *
  * A tree that is not the workspace is read-only. `last` first ends every other process.
+ *
+ * What a `joined` command leaves running may go on writing to its streams, unheard. But if it ends
+ * by a signal, or after one that asks it to, its session is killed. Its whole group is that
+ * session.
+ *
+ * `applied` says that the host has applied the layer of the last `propose`: it is no change now.
  */
 #pragma once
 

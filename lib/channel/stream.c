@@ -26,8 +26,7 @@ static enum manner manner_of(int fd)
     return S_ISFIFO(status.st_mode) || isatty(fd) ? MANNER_REOPEN : MANNER_PLAIN;
 }
 
-/* Fails for another user's, and for a terminal's master, which would be a new one. */
-static int reopen(int fd, int access)
+int stream_reopen(int fd, int access)
 {
     unsigned number;
     if (ioctl(fd, TIOCGPTN, &number) == 0)
@@ -86,7 +85,7 @@ static ssize_t read_now(const struct sender *sender, void *bytes, size_t length)
 {
     if (sender->manner == MANNER_SOCKET)
         return recv(sender->fd, bytes, length, MSG_DONTWAIT);
-    AUTO_CLOSE int own = sender->manner == MANNER_REOPEN ? reopen(sender->fd, O_RDONLY) : -1;
+    AUTO_CLOSE int own = sender->manner == MANNER_REOPEN ? stream_reopen(sender->fd, O_RDONLY) : -1;
     return read(own < 0 ? sender->fd : own, bytes, length);
 }
 
@@ -127,7 +126,7 @@ struct receiver receiver_make(uint16_t job, uint8_t stream, int fd)
     if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY) {
         receiver.failure = EBADF;
     } else if (receiver.manner == MANNER_REOPEN) {
-        int own = reopen(fd, O_WRONLY);
+        int own = stream_reopen(fd, O_WRONLY);
         if (own < 0) {
             receiver.write_size = PIPE_BUF;
         } else {

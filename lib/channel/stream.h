@@ -13,6 +13,10 @@ enum manner {
     MANNER_REOPEN
 };
 
+/* Opens a pipe or terminal anew, not to block. Fails for another user's, and a terminal's master.
+ */
+int stream_reopen(int fd, int access);
+
 struct sender {
     uint16_t job;
     uint8_t stream;

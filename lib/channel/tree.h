@@ -10,12 +10,23 @@
 
 #include <stdbool.h>
 
+#include "base/cursor.h"
 #include "channel/walk.h"
 
 enum {
     TREE_HEADER = 26,
     TREE_BUFFER = 128 * 1024
 };
+
+struct tree_header {
+    mode_t mode;
+    size_t name_length;
+    uint64_t size;
+    struct timespec modified;
+};
+
+void tree_put_header(uint8_t *bytes, struct tree_header header);
+struct tree_header tree_take_header(struct cursor *bytes);
 
 /* Whether an entry, with all below it, may go. */
 typedef bool tree_filter(void *context, const struct walk_entry *entry);

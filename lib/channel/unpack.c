@@ -131,17 +131,23 @@ static int leave_directory(struct unpacker *unpacker, struct error *error)
     return announce(unpacker, fd, "", error);
 }
 
+struct tree_header tree_take_header(struct cursor *bytes)
+{
+    struct tree_header header = {.mode = (mode_t)cursor_le(bytes, 4)};
+    header.name_length = cursor_le(bytes, 2);
+    header.size = cursor_le(bytes, 8);
+    header.modified.tv_sec = (time_t)cursor_le(bytes, 8);
+    header.modified.tv_nsec = (long)cursor_le(bytes, 4);
+    return header;
+}
+
 static int take_entry(struct unpacker *unpacker, struct error *error)
 {
     if (need(unpacker, TREE_HEADER, error) < 0)
         return -1;
-    struct entry entry = {.mode = (mode_t)cursor_le(&unpacker->unread, 4)};
-    uint64_t name_length = cursor_le(&unpacker->unread, 2);
-    entry.size = cursor_le(&unpacker->unread, 8);
-    entry.times[1].tv_sec = (time_t)cursor_le(&unpacker->unread, 8);
-    entry.times[1].tv_nsec = (long)cursor_le(&unpacker->unread, 4);
-    entry.times[0].tv_nsec = UTIME_OMIT;
-    AUTO_FREE char *base = take_string(unpacker, name_length, error);
+    const struct tree_header header = tree_take_header(&unpacker->unread);
+    struct entry entry = {header.mode, header.size, {{.tv_nsec = UTIME_OMIT}, header.modified}};
+    AUTO_FREE char *base = take_string(unpacker, header.name_length, error);
     if (base == NULL)
         return -1;
 

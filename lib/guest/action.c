@@ -8,13 +8,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/chain.h"
 #include "base/exec.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/program.h"
+#include "channel/edits.h"
 #include "channel/request.h"
-#include "channel/tree.h"
 #include "guest/changes.h"
+#include "guest/leader.h"
+#include "guest/update.h"
 #include "guest/user.h"
 
 #define IMAGE_SETTINGS "/.cordon/image"
@@ -75,7 +78,7 @@ static int put_tree(const struct order *order, const char *path, const struct us
 
     setfsgid(owner->gid);
     setfsuid(owner->uid);
-    if (tree_unpack(STDIN_FILENO, tree, is_workspace ? manifest_add : NULL, &manifest, error) < 0)
+    if (tree_unpack(STDIN_FILENO, tree, is_workspace ? ledger_note : NULL, &manifest, error) < 0)
         return -1;
     setfsuid(geteuid());
     if (write_all(machine->manifest, manifest.data, manifest.length) < 0)
@@ -110,9 +113,46 @@ static int put(const struct order *order, struct error *error)
 
 static int get(const struct order *order, struct error *error)
 {
-    if (changes_write(setting(order, "path"), order->machine->manifest, stdout, error) < 0)
+    const int manifest = order->machine->manifest;
+    const bool proposes = request_get(order->request, "propose") != NULL;
+    AUTO_LEDGER struct ledger ledger = {0};
+    AUTO_TEXT struct text proposals = {0};
+    if (ledger_load(&ledger, manifest, false, error) < 0 ||
+        changes_write(setting(order, "path"), &ledger, stdout, proposes ? &proposals : NULL,
+                      error) < 0 ||
+        (proposes && ledger_store(&ledger, &proposals, manifest, error) < 0))
         return fail_prefix(error, "cannot collect the changes");
     return 0;
+}
+
+static int update(const struct order *order, struct error *error)
+{
+    const int manifest = order->machine->manifest;
+    AUTO_USER struct user owner = {0};
+    AUTO_LEDGER struct ledger ledger = {0};
+    AUTO_TEXT struct text notes = {0};
+    if (ledger_load(&ledger, manifest, request_get(order->request, "applied"), error) < 0)
+        return -1;
+    if (!order->machine->is_process) {
+        if (user_find(setting(order, "user"), &owner, error) < 0)
+            return -1;
+        setfsgid(owner.gid);
+        setfsuid(owner.uid);
+    }
+    int result = 0;
+    const int first = getc(stdin);
+    if (first != EOF && ungetc(first, stdin) != EOF)
+        result = update_tree(setting(order, "path"), stdin, &ledger, &notes, error);
+    /* What was done before a failure is not the sandbox's work either. */
+    if (ledger_store(&ledger, &notes, manifest, error) < 0 || result < 0)
+        return fail_prefix(error, "cannot bring the host's edits in");
+    return 0;
+}
+
+static int survey(const struct order *order, struct error *error)
+{
+    const struct edit_scan scan = {setting(order, "path"), .since = UINT64_MAX};
+    return edits_write(&scan, &(struct ledger){0}, -1, order->machine->manifest, error);
 }
 
 static void add_variables(const struct text *records)
@@ -144,6 +184,19 @@ static int prepare_command(const struct order *order, struct error *error)
     return user_become(&user, error);
 }
 
+/* As the last link of the chain would have left it. */
+static int prepare_inheritor(const struct order *order, struct error *error)
+{
+    const char *directory = setting(order, "workdir");
+    add_variables(order->request);
+    chain_announce(CHAIN_NSWRAP);
+    chain_announce(CHAIN_LLWRAP);
+    umask((mode_t)request_number(order->request, "umask"));
+    if (directory != NULL && chdir(directory) < 0)
+        return fail_errno(error, "cannot enter %s", directory);
+    return 0;
+}
+
 static int run(const struct order *order, struct error *error)
 {
     AUTO_STRLIST struct strlist argv = {0};
@@ -152,18 +205,26 @@ static int run(const struct order *order, struct error *error)
         strlist_add(&argv, word);
     if (argv.count == 0)
         return fail(error, "no command given");
-    return prepare_command(order, error) < 0 ? -1 : exec_command(argv.items);
+    if ((request_get(order->request, "joined") && request_get(order->request, "terminal") &&
+         leader_start(error) < 0) ||
+        (order->machine->is_process ? prepare_inheritor : prepare_command)(order, error) < 0)
+        return -1;
+    return exec_command(argv.items);
 }
 
 static const struct {
     const char *name;
     int (*perform)(const struct order *order, struct error *error);
     bool needs_path;
-} actions[] = {{"setup", setup}, {"put", put, true}, {"run", run}, {"get", get, true}};
+} actions[] = {
+    {"setup", setup},   {"put", put, true},       {"run", run},
+    {"get", get, true}, {"update", update, true}, {"survey", survey, true},
+};
 
 static int perform(struct order *order, struct error *error)
 {
-    if (file_read(AT_FDCWD, IMAGE_SETTINGS, REQUEST_LIMIT, &order->image, error) < 0 &&
+    if (!order->machine->is_process &&
+        file_read(AT_FDCWD, IMAGE_SETTINGS, REQUEST_LIMIT, &order->image, error) < 0 &&
         error->code != ENOENT)
         return -1;
     const char *name = request_get(order->request, "action");
@@ -178,8 +239,9 @@ int action_perform(const struct text *request, const struct machine *machine)
 {
     struct error error;
     struct order order = {machine, request};
-    /* These messages reach the user, who ran fcboot. */
-    int status = program_start("fcboot", &error) < 0 ? -1 : perform(&order, &error);
+    /* These messages reach the user, who ran that. */
+    const char *name = machine->is_process ? "cordon" : "fcboot";
+    int status = program_start(name, &error) < 0 ? -1 : perform(&order, &error);
     text_free(&order.image);
     return status < 0 ? refuse(&error) : status;
 }

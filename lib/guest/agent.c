@@ -1,5 +1,6 @@
 #include "guest/agent.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -22,6 +23,12 @@ struct task {
     struct receiver input;
     struct sender output[2];
     unsigned answers_due;
+    /* It has been sent a signal that asks it to end, or one that stops it. */
+    bool dismissed;
+    bool frozen;
+    bool stop_due;
+    /* Further descriptors of its output, for when that has ended; or -1. */
+    int remains[2];
     bool ended;
     struct frame exit;
     bool exit_sent;
@@ -32,6 +39,8 @@ struct agent {
     struct channel channel;
     int signals;
     VEC(struct task) tasks;
+    /* The output of servers that joined commands have left, which must not get SIGPIPE. */
+    VEC(int) unheard;
     uint64_t oom_kills;
 };
 
@@ -59,38 +68,58 @@ static void end_task(struct task *task, enum ending ending, int code)
 {
     task->ended = true;
     task->exit = (struct frame){FRAME_EXIT, (uint8_t)ending, task->id, (uint32_t)code};
-    sender_drain(&task->output[0]);
-    sender_drain(&task->output[1]);
+    for (size_t i = 0; i < COUNT_OF(task->output); i++) {
+        struct pollfd writers = {task->output[i].fd};
+        /* Asked for no event, poll reports only that the last writer has gone. */
+        if (task->process.joined && writers.fd >= 0 && poll(&writers, 1, 0) == 0)
+            task->remains[i] = fcntl(writers.fd, F_DUPFD_CLOEXEC, 0);
+        sender_drain(&task->output[i]);
+    }
+    if (task->process.joined && (task->dismissed || ending != ENDING_EXIT))
+        process_kill_session(&task->process);
 }
 
-static int start(struct agent *agent, struct task *task, struct error *error)
+static void start(struct agent *agent, struct task *task)
 {
     /* SIGKILL is pending for all of them when this returns, so none begins another write. */
     if (agent->machine->is_init && request_get(&task->request, "last"))
         kill(-1, SIGKILL);
-    if (process_spawn(&task->process, &task->request, agent->machine, error) < 0)
-        return -1;
+    process_spawn(&task->process, &task->request, agent->machine);
     task->started = true;
     task->input = receiver_make(task->id, 0, task->process.fds[0]);
     task->output[0] = sender_make(task->id, 1, task->process.fds[1]);
     task->output[1] = sender_make(task->id, 2, task->process.fds[2]);
     text_free(&task->request);
-    return 0;
+    if (task->process.pid < 0)
+        end_task(task, ENDING_EXIT, EXIT_REFUSED);
 }
 
 static int take_request(struct agent *agent, const struct frame *frame, struct error *error)
 {
     struct task *task = find(agent, frame->job);
     if (task == NULL) {
-        vec_push(&agent->tasks, (struct task){.id = frame->job});
+        vec_push(&agent->tasks, (struct task){.id = frame->job, .remains = {-1, -1}});
         task = &agent->tasks.items[agent->tasks.count - 1];
     }
     if (task->started || task->request.length > REQUEST_LIMIT)
         return fail(error, "job %u has started, or its request is too long", frame->job);
     if (frame->type == FRAME_START)
-        return start(agent, task, error);
-    text_add_n(&task->request, frame->payload, frame->length);
+        start(agent, task);
+    else
+        text_add_n(&task->request, frame->payload, frame->length);
     return 0;
+}
+
+static void take_signal(struct task *task, int signal, bool whole_group)
+{
+    task->answers_due++;
+    if (task->ended)
+        return;
+    task->dismissed |=
+        signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
+    if (signal == SIGSTOP || signal == SIGCONT)
+        task->frozen = signal == SIGSTOP;
+    process_signal(&task->process, signal, whole_group);
 }
 
 static int take(void *context, const struct frame *frame, struct error *error)
@@ -104,9 +133,7 @@ static int take(void *context, const struct frame *frame, struct error *error)
 
     switch (frame->type) {
     case FRAME_SIGNAL:
-        task->answers_due++;
-        if (!task->ended)
-            process_signal(&task->process, (int)frame->value, frame->stream);
+        take_signal(task, (int)frame->value, frame->stream);
         return 0;
     case FRAME_RESIZE:
         terminal_resize(task->process.terminal, frame->value);
@@ -138,11 +165,14 @@ static void reap(struct agent *agent)
     if (read(agent->signals, &info, sizeof(info)) < 0)
         return;
     int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
         vec_each (task, &agent->tasks) {
             if (task->process.pid != pid || task->ended)
                 continue;
-            if (WIFEXITED(status))
+            if (WIFSTOPPED(status))
+                task->stop_due =
+                    task->process.joined && task->process.terminal >= 0 && !task->frozen;
+            else if (WIFEXITED(status))
                 end_task(task, ENDING_EXIT, WEXITSTATUS(status));
             else if (WTERMSIG(status) == SIGKILL && ran_out_of_memory(agent))
                 end_task(task, ENDING_OUT_OF_MEMORY, SIGKILL);
@@ -157,6 +187,10 @@ static bool step(struct task *task, struct channel *channel, const struct watch 
 {
     while (task->answers_due > 0 && channel_post(channel, (struct frame){FRAME_ALIVE, 0, task->id}))
         task->answers_due--;
+    if (task->stop_due && !task->frozen && !task->ended) {
+        task->frozen = channel_post(channel, (struct frame){FRAME_STOPPED, 0, task->id});
+        task->stop_due = !task->frozen;
+    }
     bool had_input = task->input.fd >= 0;
     receiver_step(&task->input, channel, watch);
     if (had_input && task->input.fd < 0)
@@ -167,6 +201,31 @@ static bool step(struct task *task, struct channel *channel, const struct watch 
     sender_step(&task->output[0], channel, watch);
     sender_step(&task->output[1], channel, watch);
     return task->exit_sent && task->output[0].ended && task->output[1].ended;
+}
+
+static void discard_unheard(struct agent *agent, const struct watch *watch)
+{
+    static char bytes[FRAME_PAYLOAD];
+    for (size_t i = agent->unheard.count; i-- > 0;) {
+        int *fd = &agent->unheard.items[i];
+        if (!watch_ready(watch, *fd, POLLIN))
+            continue;
+        const ssize_t count = read(*fd, bytes, sizeof(bytes));
+        if (count == 0 || (count < 0 && errno != EAGAIN)) {
+            close(*fd);
+            *fd = agent->unheard.items[--agent->unheard.count];
+        }
+    }
+}
+
+static void retire(struct agent *agent, struct task *task)
+{
+    for (size_t i = 0; i < COUNT_OF(task->remains); i++) {
+        if (task->remains[i] >= 0)
+            vec_push(&agent->unheard, task->remains[i]);
+    }
+    task_free(task);
+    *task = agent->tasks.items[--agent->tasks.count];
 }
 
 static int turn(struct agent *agent, struct watch *watch, struct error *error)
@@ -181,18 +240,19 @@ static int turn(struct agent *agent, struct watch *watch, struct error *error)
         sender_watch(&task->output[0], &agent->channel, watch);
         sender_watch(&task->output[1], &agent->channel, watch);
     }
+    vec_each (fd, &agent->unheard)
+        watch_add(watch, *fd, POLLIN);
     watch_wait(watch, -1);
 
+    discard_unheard(agent, watch);
     if (watch_ready(watch, agent->signals, POLLIN))
         reap(agent);
     if (channel_receive(&agent->channel, watch, take, agent, error) < 0)
         return -1;
     for (size_t i = agent->tasks.count; i-- > 0;) {
         struct task *task = &agent->tasks.items[i];
-        if (task->started && step(task, &agent->channel, watch)) {
-            task_free(task);
-            *task = agent->tasks.items[--agent->tasks.count];
-        }
+        if (task->started && step(task, &agent->channel, watch))
+            retire(agent, task);
     }
     return 0;
 }
@@ -218,11 +278,15 @@ int agent_serve(int fd, const struct machine *machine, struct error *error)
     while (result == 0 && !agent.channel.closed)
         result = turn(&agent, &watch, error);
 
-    vec_each (task, &agent.tasks) {
+    while (agent.tasks.count > 0) {
+        struct task *task = agent.tasks.items;
         if (task->started && !task->ended)
             process_signal(&task->process, SIGKILL, true);
-        task_free(task);
+        retire(&agent, task);
     }
+    vec_each (output, &agent.unheard)
+        close(*output);
+    free(agent.unheard.items);
     free(agent.tasks.items);
     free(watch.fds.items);
     channel_close(&agent.channel);

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <stdio.h>
-#include <sys/stat.h>
 
-#include "base/error.h"
+#include "channel/ledger.h"
 
-/* A tree_observer that appends to the struct text of a manifest. */
-void manifest_add(void *manifest, const char *below, const struct stat *status);
-
-/* Compares the tree at `root` with the manifest that the file `manifest` holds. */
-MUST_CHECK int changes_write(const char *root, int manifest, FILE *layer, struct error *error);
+/*
+ * Compares the tree at `root` with the ledger. If commands go on working there, `proposals` gets
+ * the records that will be true once the layer is applied; otherwise it is NULL.
+ */
+MUST_CHECK int changes_write(const char *root, const struct ledger *ledger, FILE *layer,
+                             struct text *proposals, struct error *error);

@@ -1,8 +1,12 @@
 #include "guest/spawn.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <termios.h>
@@ -29,11 +33,42 @@ void terminal_end_input(int terminal)
         write_all(terminal, (cc_t[]){modes.c_cc[VEOF], modes.c_cc[VEOF]}, 2);
 }
 
+/* A shell's jobs and timeout(1) leave the leader's group, and no call signals a session. */
+static void signal_other_groups(pid_t session, int signal)
+{
+    VEC(pid_t) groups = {0};
+    vec_push(&groups, session);
+    DIR *processes = opendir("/proc");
+    for (const struct dirent *entry; processes && (entry = readdir(processes)) != NULL;) {
+        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        pid_t group = pid > 0 && getsid(pid) == session ? getpgid(pid) : -1;
+        vec_each (done, &groups)
+            group = *done == group ? -1 : group;
+        if (group > 1 && kill(-group, signal) == 0)
+            vec_push(&groups, group);
+    }
+    if (processes != NULL)
+        closedir(processes);
+    free(groups.items);
+}
+
 void process_signal(const struct process *process, int signal, bool whole_group)
 {
+    if (whole_group && process->joined)
+        signal_other_groups(process->pid, signal);
     /* The group does not exist until the new process has run a little. */
-    if (!whole_group || kill(-process->pid, signal) < 0)
+    if (whole_group && kill(-process->pid, signal) == 0)
+        return;
+    if (process->joined && process->terminal >= 0)
+        sigqueue(process->pid, signal, (union sigval){0});
+    else
         kill(process->pid, signal);
+}
+
+void process_kill_session(const struct process *process)
+{
+    kill(-process->pid, SIGKILL);
+    signal_other_groups(process->pid, SIGKILL);
 }
 
 static int open_pipe(struct process *process, int theirs[3], int stream)
@@ -92,25 +127,36 @@ static int enter(const int theirs[3], bool has_terminal, const struct machine *m
     return 0;
 }
 
-int process_spawn(struct process *process, const struct text *request,
-                  const struct machine *machine, struct error *error)
+/* The limits that commands have reached are no reason to end the others. */
+static void explain_failure(struct process *process, int code)
 {
+    for (int stream = 0; stream < 3; stream++)
+        cleanup_close(&process->fds[stream]);
+    cleanup_close(&process->terminal);
     *process = (struct process){.pid = -1, .fds = {-1, -1, -1}, .terminal = -1};
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return;
+    dprintf(ends[1], "%s: cannot start a process: %s\n", program_name(), strerror(code));
+    close(ends[1]);
+    process->fds[2] = ends[0];
+}
+
+void process_spawn(struct process *process, const struct text *request,
+                   const struct machine *machine)
+{
+    *process = (struct process){-1, {-1, -1, -1}, -1, request_get(request, "joined") != NULL};
     int theirs[3] = {-1, -1, -1};
     if (open_streams(process, theirs, request) == 0)
         process->pid = fork();
     if (process->pid == 0) {
-        if (enter(theirs, process->terminal >= 0, machine, error) < 0)
-            _exit(refuse(error));
+        struct error error;
+        if (enter(theirs, process->terminal >= 0, machine, &error) < 0)
+            _exit(refuse(&error));
         _exit(action_perform(request, machine));
     }
-    for (int stream = 0; stream < 3; stream++) {
+    for (int stream = 0; stream < 3; stream++)
         cleanup_close(&theirs[stream]);
-        if (process->pid < 0)
-            cleanup_close(&process->fds[stream]);
-    }
-    if (process->pid > 0)
-        return 0;
-    cleanup_close(&process->terminal);
-    return fail_errno(error, "cannot start a process");
+    if (process->pid < 0)
+        explain_failure(process, errno);
 }

@@ -11,11 +11,16 @@ struct process {
     int fds[3];
     /* The master of its terminal, or -1. */
     int terminal;
+    /* As in request.h. With a terminal, `pid` is then a leader as in leader.h. */
+    bool joined;
 };
 
-MUST_CHECK int process_spawn(struct process *process, const struct text *request,
-                             const struct machine *machine, struct error *error);
+/* If it cannot start, `pid` is -1, and stream 2 says why if that can be. */
+void process_spawn(struct process *process, const struct text *request,
+                   const struct machine *machine);
 void process_signal(const struct process *process, int signal, bool whole_group);
+/* Also after the process itself has been reaped. */
+void process_kill_session(const struct process *process);
 
 /* Both do nothing for a descriptor of -1. `size` is as in a RESIZE frame. */
 void terminal_resize(int terminal, uint32_t size);

@@ -1,0 +1,57 @@
+/* cordon-agent: the last link of a held chain. Starts commands in the sandbox for holdwrap. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/options.h"
+#include "base/program.h"
+#include "guest/agent.h"
+
+static const struct usage usage = {
+    .synopsis = "",
+    .summary = "Start the commands of a held sandbox. holdwrap runs it; see cordon-hold(7).",
+};
+
+/*
+ * Commands are this process's equals, so it keeps its memory and descriptors from them, and takes
+ * no signal that it can refuse. They start with none ignored, however the holder was started.
+ */
+static int harden(struct error *error)
+{
+    sigset_t all;
+    sigfillset(&all);
+    if (prctl(PR_SET_DUMPABLE, 0L) < 0 || sigprocmask(SIG_BLOCK, &all, NULL) < 0)
+        return fail_errno(error, "cannot guard against the commands");
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    return 0;
+}
+
+static int serve(struct error *error)
+{
+    const struct machine machine = {
+        .stage = -1, .manifest = memfd_create("ledger", MFD_CLOEXEC), .is_process = true};
+    const int channel = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (channel < 0 || dup2(STDOUT_FILENO, STDIN_FILENO) < 0)
+        return fail_errno(error, "cannot take the channel");
+    return harden(error) < 0 ? -1 : agent_serve(channel, &machine, error);
+}
+
+int main(int argc, char **argv)
+{
+    struct error error;
+    struct stat input;
+    if (program_start("cordon-agent", &error) < 0)
+        return refuse(&error);
+    const int first = options_parse(&usage, argc, argv, NULL, &error);
+    if (first == 0)
+        return finish_output(0);
+    if (first > 0 && (first < argc || fstat(STDIN_FILENO, &input) < 0 || !S_ISSOCK(input.st_mode)))
+        error_set(&error, "only holdwrap may start this; see cordon-hold(7)");
+    else if (first > 0 && serve(&error) == 0)
+        return 0;
+    return refuse(&error);
+}

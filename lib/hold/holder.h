@@ -1,0 +1,66 @@
+/*
+ * --hold: keeps a sandbox of either tier, and has its agent run what joiners ask for.
+ *
+ *     joiner --- socket (wire.h) --- holder --- channel (channel/frame.h) --- agent --- commands
+ *
+ * The holder is outside, and the only client of the agent. It keeps the time limits, and takes the
+ * agent to be hostile.
+ */
+#pragma once
+
+#include "hold/copy.h"
+#include "hold/options.h"
+#include "hold/socket.h"
+
+/* The part that knows what the sandbox is. */
+struct tier {
+    bool is_vm;
+    void *context;
+    /* Around each wait, before the channel is read. `attend` returns whether the sandbox lives. */
+    void (*watch)(void *context, struct watch *watch);
+    bool (*attend)(void *context, const struct watch *watch);
+    /* After each command; it adds lines for the joiner to report. May be NULL. */
+    int (*tidy)(void *context, struct text *lines);
+};
+
+struct visit;
+
+/* All zeroes before holder_listen. */
+struct holder {
+    const struct hold_options *options;
+    struct listener listener;
+
+    /* The owner sets these before holder_serve. */
+    struct terms terms;
+    struct tier tier;
+    struct client *client;
+    /* After child_prepare. */
+    struct child *signals;
+    /* Open, or NULL. */
+    struct copy *copy;
+    /* Where the copy's changes are saved at the end, or NULL. */
+    const char *changes;
+
+    /* In the order of their coming. */
+    VEC(struct visit *) visits;
+    uint64_t visit_count;
+    /* Whose errand the copy is on, or NULL. */
+    struct visit *served;
+    struct watch watch;
+    uint64_t accept_at;
+    bool ready;
+    bool ending;
+    /* The signal that ended it, or 0; and whether a second one cut the ending short. */
+    int signal;
+    bool insisted;
+    /* The sandbox ended by itself. */
+    bool died;
+};
+
+/* First of all: joiners queue from here on, and the policy hides the socket. */
+MUST_CHECK int holder_listen(struct holder *holder, const struct hold_options *options,
+                             struct policy *policy, struct error *error);
+/* Returns at a signal or a joiner's --stop, or fails. An empty error has been reported. */
+MUST_CHECK int holder_serve(struct holder *holder, struct error *error);
+/* Once the sandbox is gone: removes the socket, and gives the holder's status to --stop. */
+void holder_close(struct holder *holder, int status);

@@ -1,0 +1,42 @@
+/* What a joiner asks for, as the records of wire.h, and what the holder makes of that. */
+#pragma once
+
+#include "base/text.h"
+#include "policy/grants.h"
+#include "policy/guard.h"
+#include "policy/invocation.h"
+
+/* Refuses the options that only a holder can take. */
+MUST_CHECK int order_write(struct invocation *invocation, char *const *command, const char *changes,
+                           struct text *order, struct error *error);
+
+/* What a holder offers. */
+struct terms {
+    struct policy *policy;
+    enum mode mode;
+    /* Real, or NULL. */
+    const char *workspace;
+    /* The rest may be NULL too. Where a joiner from outside the workspace starts. */
+    const char *directory;
+    const char *user;
+    const struct strlist *variables;
+    /* Those that the sandbox has on the host's own files. */
+    const struct grants *grants;
+    const struct guards *guards;
+};
+
+struct admission {
+    /* For the agent. */
+    struct text request;
+    bool has_terminal;
+    /* In milliseconds; a `timeout` of 0 is none. */
+    uint64_t timeout;
+    uint64_t kill_after;
+    bool applies;
+    /* In the order, or NULL. */
+    const char *changes;
+};
+
+/* The whole decision. It does no I/O. The caller frees the request, also after a refusal. */
+MUST_CHECK int order_admit(const struct text *order, const struct terms *terms,
+                           struct admission *admission, struct error *error);
