@@ -19,9 +19,11 @@ static void add_option(struct strlist *argv, const char *name, const char *value
 
 static int check_own_options(const struct launch *launch, struct error *error)
 {
+    const char *role = launch->hold.hold ? "hold" : "join";
     if (launch->llwrap_options.count + launch->scwrap_options.count > 0)
-        return fail(error, "--keep-fd and --no-exec cannot go with --%s",
-                    launch->hold.hold ? "hold" : "join");
+        return fail(error, "--keep-fd and --no-exec cannot go with --%s", role);
+    if (launch->trace || launch->learn || launch->access || insight_only_asks(launch))
+        return fail(error, "--trace, --learn, --explain and --summary cannot go with --%s", role);
     return 0;
 }
 
@@ -29,7 +31,7 @@ int hold_prepare(struct launch *launch, struct error *error)
 {
     if (check_own_options(launch, error) < 0)
         return -1;
-    if (is_for_vm(&launch->invocation.policy))
+    if (asks_for_vm(&launch->invocation.policy))
         return 0;
     AUTO_FREE char *found = chain_find("cordon-agent", error);
     if (found == NULL)
