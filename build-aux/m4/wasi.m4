@@ -13,6 +13,10 @@ AS_CASE([$with_wasmtime],
         [/*], [WASMTIME_DIR=$with_wasmtime],
         [WASMTIME_DIR=$PWD/$with_wasmtime])
 
+# Neither make nor the compiler's flags can hold a directory with a space.
+AS_CASE([$WASMTIME_DIR],
+        [*" "*], [rm -f wasmtime && $LN_S "$WASMTIME_DIR" wasmtime && WASMTIME_DIR=wasmtime])
+
 have_wasmtime=no
 AS_IF([test -n "$WASMTIME_DIR" && test -f "$WASMTIME_DIR/lib/libwasmtime.so"], [
     AC_MSG_CHECKING([for Wasmtime 51 in $WASMTIME_DIR])
