@@ -1,11 +1,19 @@
 /* fcboot: runs a command in a microVM of its own. */
 #include "base/program.h"
+#include "hold/join.h"
 #include "vm/run.h"
+
+struct options {
+    const char *changes;
+    struct hold_options hold;
+};
 
 static int on_option(void *context, int id, const char *value, struct error *error)
 {
-    (void)id;
-    *(const char **)context = value;
+    struct options *options = context;
+    if (is_hold_option(id))
+        return hold_option(&options->hold, id, value, error);
+    options->changes = value;
     return *value ? 0 : fail(error, "the path is empty");
 }
 
@@ -16,6 +24,7 @@ static const struct usage usage = {
     .options =
         (const struct option_spec[]){
             {0, "changes", "FILE", "save the workspace's changes as an OCI layer"},
+            HOLD_OPTIONS,
             {0},
         },
     .handler = on_option,
@@ -28,11 +37,16 @@ int main(int argc, char **argv)
         return refuse(&error);
 
     AUTO_INVOCATION struct invocation invocation = {0};
-    const char *changes = NULL;
-    int parsed = invocation_parse(&invocation, FOR_FCBOOT, &usage, argc, argv, &changes, &error);
+    struct options options = {0};
+    int parsed = invocation_parse(&invocation, FOR_FCBOOT, &usage, argc, argv, &options, &error);
     if (parsed == 0)
         return finish_output(0);
-    if (parsed < 0 || invocation_begin(&invocation, &error) < 0)
+    if (parsed < 0 || hold_options_check(&options.hold, invocation.operands[0], &error) < 0)
         return refuse(&error);
-    return vm_run(&invocation, changes);
+    if (options.hold.join != NULL)
+        return join_run(&options.hold, &invocation, invocation.operands, options.changes);
+    if ((options.hold.hold ? events_open(invocation.events, &error)
+                           : invocation_begin(&invocation, &error)) < 0)
+        return refuse(&error);
+    return vm_run(&invocation, options.changes, &options.hold);
 }

@@ -16,12 +16,12 @@
 #include "base/program.h"
 #include "base/units.h"
 #include "cgroup/cgroup.h"
+#include "channel/caller.h"
 #include "channel/watch.h"
 #include "hold/socket.h"
 #include "vm/clone.h"
 #include "vm/parcel.h"
 #include "vm/restore.h"
-#include "vm/session.h"
 
 enum {
     /* A refill would compete with the short command that caused it, so it waits for its end. */
@@ -192,7 +192,7 @@ static void take_signals(struct pool *pool)
         if (number == SIGTSTP)
             stop_self(number);
         else if (number == SIGTERM || number == SIGINT || number == SIGQUIT || number == SIGHUP)
-            pool->ending |= !signal_is_ignored(number);
+            pool->ending |= !caller_ignores(number);
     }
 }
 

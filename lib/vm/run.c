@@ -1,19 +1,18 @@
 #include "vm/run.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/tool.h"
 #include "base/units.h"
 #include "changes/clock.h"
+#include "changes/handover.h"
 #include "policy/environment.h"
-#include "policy/expand.h"
 #include "policy/places.h"
+#include "vm/held.h"
 #include "vm/restore.h"
 #include "vm/steps.h"
 
@@ -31,6 +30,8 @@ struct run {
     struct shares shares;
     struct command command;
     struct session session;
+    /* With --hold; otherwise its options are NULL. */
+    struct holder holder;
 
     uint64_t since;
     /* The guest's changes, or -1. */
@@ -56,21 +57,6 @@ static int describe_command(struct run *run, struct error *error)
     return environment_build(policy, true, &run->command.variables, error);
 }
 
-/* Better now than when the command's work would be lost. */
-static int check_way_back(const char *changes, struct error *error)
-{
-    AUTO_FREE char *validator = chain_find("cordon-changes", error);
-    if (validator == NULL || changes == NULL)
-        return validator ? 0 : -1;
-    AUTO_FREE char *directory = path_absolute(changes, error);
-    if (directory == NULL)
-        return -1;
-    path_up(directory);
-    if (access(changes, W_OK) < 0 && access(directory, W_OK) < 0)
-        return fail_errno(error, "cannot save changes as %s", changes);
-    return 0;
-}
-
 static int settle(struct run *run, struct error *error)
 {
     const struct policy *policy = &run->invocation->policy;
@@ -93,7 +79,7 @@ static int plan(struct run *run, struct error *error)
     }
     run->applies = mode == MODE_APPLY;
     bool wants_changes = run->applies || run->changes != NULL;
-    if ((wants_changes && check_way_back(run->changes, error) < 0) || settle(run, error) < 0 ||
+    if ((wants_changes && handover_check(run->changes, error) < 0) || settle(run, error) < 0 ||
         shares_resolve(&run->shares, policy, run->spec, wants_changes, error) < 0)
         return -1;
     return describe_command(run, error);
@@ -121,9 +107,10 @@ struct time_limit vm_time_limit(const struct policy *policy)
 
 static int attend(struct run *run, struct error *error)
 {
-    const struct policy *policy = &run->invocation->policy;
+    struct policy *policy = &run->invocation->policy;
     struct session *session = &run->session;
-    const struct time_limit limit = vm_time_limit(policy);
+    const struct time_limit limit =
+        run->holder.options ? (struct time_limit){0} : vm_time_limit(policy);
     const uint64_t began = now_ms();
     if (session_open(session, run->spec, limit, error) < 0)
         return -1;
@@ -132,8 +119,11 @@ static int attend(struct run *run, struct error *error)
     if (session_await_guest(session, error) < 0)
         return -1;
     announce_boot(session, began);
-    if (step_setup(session, run->spec, error) < 0 ||
-        step_put(session, &run->shares, run->command.user, error) < 0)
+    if (step_setup(session, run->spec, error) < 0)
+        return -1;
+    if (run->holder.options != NULL)
+        return held_serve(&run->holder, session, policy, &run->shares, &run->command, error);
+    if (step_put(session, &run->shares, run->command.user, error) < 0)
         return -1;
 
     run->status = step_run(session, &run->command, &run->outcome, error);
@@ -155,22 +145,9 @@ static int attend(struct run *run, struct error *error)
 static int hand_over_changes(const struct run *run, struct error *error)
 {
     AUTO_STRLIST struct strlist words = {0};
-    strlist_add(&words, "cordon-changes");
-    policy_forward(&run->invocation->policy, FOR_CHANGES, &words);
-    vec_each (path, &run->shares.own) {
-        if (!path_below(*path, run->shares.workspace))
-            continue;
-        struct text glob = {0};
-        text_add(&glob, "--protect=-");
-        glob_add_literal(&glob, *path);
-        strlist_adopt(&words, text_take(&glob));
-    }
-    strlist_adopt(&words, str_format("--since=%" PRIu64, run->since));
-    strlist_add(&words, "--layer=-");
-    if (run->changes != NULL)
-        strlist_adopt(&words, str_format("--changes=%s", run->changes));
-    if (run->applies)
-        strlist_add(&words, "--apply");
+    handover_words(&(struct handover){&run->invocation->policy, run->shares.workspace,
+                                      &run->shares.own, run->since, run->changes, run->applies},
+                   &words);
     int status = tool_run(&words, run->layer, error);
     if (status > EXIT_SIGNAL_BASE)
         return fail(error, "signal %d ended cordon-changes", status - EXIT_SIGNAL_BASE);
@@ -216,23 +193,21 @@ static int proceed(struct run *run, struct error *error)
     return run->status < 0 ? -1 : 0;
 }
 
-int vm_run(struct invocation *invocation, const char *changes)
-{
-    return vm_run_before(invocation, changes, NULL);
-}
-
-int vm_run_before(struct invocation *invocation, const char *changes, const struct sequel *sequel)
+static int perform(struct invocation *invocation, const char *changes, const struct sequel *sequel,
+                   const struct hold_options *hold)
 {
     struct vm_spec spec = VM_SPEC_EMPTY;
     AUTO_FREE struct run *run = mem_alloc(sizeof(*run));
     run->invocation = invocation;
-    run->changes = changes;
+    run->changes = run->holder.changes = changes;
     run->sequel = sequel;
     run->spec = sequel ? sequel->spec : &spec;
     run->layer = -1;
 
     struct error error;
-    int result = plan(run, &error);
+    int result = hold ? holder_listen(&run->holder, hold, &invocation->policy, &error) : 0;
+    if (result == 0)
+        result = plan(run, &error);
     if (result == 0 && (sequel == NULL || invocation->operands[0] != NULL)) {
         result = attend(run, &error);
         session_close(&run->session);
@@ -244,10 +219,21 @@ int vm_run_before(struct invocation *invocation, const char *changes, const stru
     if (result == 0 && sequel != NULL && run->status == 0 && !run->session.timed_out)
         result = proceed(run, &error);
     conclude(run, result < 0 ? &error : NULL);
+    holder_close(&run->holder, run->status);
 
     cleanup_close(&run->layer);
     strlist_free(&run->command.variables);
     shares_free(&run->shares);
     vm_spec_free(&spec);
     return child_finish(&run->session.signals, run->status);
+}
+
+int vm_run(struct invocation *invocation, const char *changes, const struct hold_options *hold)
+{
+    return perform(invocation, changes, NULL, hold->hold ? hold : NULL);
+}
+
+int vm_run_before(struct invocation *invocation, const char *changes, const struct sequel *sequel)
+{
+    return perform(invocation, changes, sequel, NULL);
 }

@@ -1,6 +1,7 @@
 /* One command in a VM of its own, from the policy to the exit status. */
 #pragma once
 
+#include "hold/options.h"
 #include "vm/session.h"
 
 /* For a run that is the first half of something else. */
@@ -15,7 +16,8 @@ struct sequel {
 };
 
 /* `changes` is the file for the workspace's changes, or NULL. Reports its own failures. */
-MUST_CHECK int vm_run(struct invocation *invocation, const char *changes);
+MUST_CHECK int vm_run(struct invocation *invocation, const char *changes,
+                      const struct hold_options *hold);
 /* `proceed` gets a session of zeroes, and leaves it so or closed. Its end counts as the run's. */
 MUST_CHECK int vm_run_before(struct invocation *invocation, const char *changes,
                              const struct sequel *sequel);

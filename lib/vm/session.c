@@ -8,6 +8,7 @@
 
 #include "base/program.h"
 #include "base/units.h"
+#include "channel/caller.h"
 
 #define NEVER UINT64_MAX
 
@@ -88,12 +89,6 @@ static void suspend(struct session *session, struct job *job)
         job_signal(job, SIGCONT, true);
 }
 
-bool signal_is_ignored(int signal)
-{
-    struct sigaction action;
-    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 static int take_signal(struct session *session, struct job *job,
                        const struct signalfd_siginfo *info, struct error *error)
 {
@@ -101,7 +96,7 @@ static int take_signal(struct session *session, struct job *job,
     bool running = is_running(session, job);
     bool from_terminal = info->ssi_code == SI_KERNEL;
     if (number == SIGCHLD || number == SIGURG || (pid_t)info->ssi_pid == getpid() ||
-        signal_is_ignored(number))
+        caller_ignores(number))
         return 0;
     if (number == SIGTSTP) {
         suspend(session, job);

@@ -59,6 +59,3 @@ MUST_CHECK int session_save(struct session *session, struct error *error);
 void session_close(struct session *session);
 /* Says why it failed. An empty error has been reported by whoever met it. */
 void session_report(const struct session *session, const struct error *failure);
-
-/* As under nohup. A blocked signal arrives all the same. */
-bool signal_is_ignored(int signal);

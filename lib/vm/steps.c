@@ -14,6 +14,8 @@
 
 #include "base/program.h"
 #include "base/units.h"
+#include "channel/caller.h"
+#include "channel/ending.h"
 #include "channel/request.h"
 
 enum {
@@ -21,33 +23,18 @@ enum {
     SETUP_TRIES = 3
 };
 
-/* A job's own copy of a descriptor; -1 for a standard one that the caller left closed. */
-static int copy_of(int fd)
-{
-    return fcntl(fd, F_GETFL) & O_PATH ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-}
-
-/* Waits for a job of fcinit's own, which says on stderr why it fails. */
+/* Waits for a job of fcinit's own. */
 static int finish(struct session *session, struct job *job, struct error *error)
 {
-    int result = session_await_job(session, job, error);
-    if (result == 0 && job->output[0].failure != 0 && job->output[0].failure != EBADF) {
-        errno = job->output[0].failure;
-        result = fail_errno(error, "cannot keep what the guest sent");
-    } else if (result == 0 && job->ending == ENDING_OUT_OF_MEMORY) {
-        result = fail(error, "the guest ran out of memory; raise --ram");
-    } else if (result == 0 && job->ending == ENDING_SIGNAL) {
-        result = fail(error, "signal %d ended a part of the guest's init", job->code);
-    } else if (result == 0 && job->code != 0) {
-        result = fail(error, "%s", "");
-    }
+    const int result = session_await_job(session, job, error) < 0 ? -1 : job_check_own(job, error);
     client_forget(&session->client, job);
     return result;
 }
 
 static struct job *start(struct session *session, struct text *request, int input, int output)
 {
-    return client_start(&session->client, request, (int[]){input, output, copy_of(STDERR_FILENO)});
+    return client_start(&session->client, request,
+                        (int[]){input, output, caller_stream(STDERR_FILENO)});
 }
 
 static int set_up(struct session *session, const struct vm_spec *spec, struct error *error)
@@ -99,18 +86,13 @@ int step_settle(struct session *session, bool last, struct error *error)
     request_add(&request, "settle", "");
     if (last)
         request_add(&request, "last", "");
-    struct job *job = start(session, &request, -1, copy_of(answer));
+    struct job *job = start(session, &request, -1, caller_stream(answer));
     job->output[0].allowance = 1;
     if (finish(session, job, error) < 0)
         return -1;
     if (lseek(answer, 0, SEEK_END) == 1)
         return 0;
     return fail(error, "this kernel's fcinit is too old for snapshots; remake it with rootfsmk");
-}
-
-static int status_of(const struct job *job)
-{
-    return job->code + (job->ending == ENDING_EXIT ? 0 : EXIT_SIGNAL_BASE);
 }
 
 int step_rehearse(struct session *session, char *const *argv, const char *user, int output,
@@ -125,8 +107,9 @@ int step_rehearse(struct session *session, char *const *argv, const char *user, 
     request_add(&request, "merge", "");
     request_add_number(&request, "umask", 022);
     struct job *job = client_start(&session->client, &request,
-                                   (int[]){-1, output < 0 ? -1 : copy_of(output), -1});
-    const int status = session_await_job(session, job, error) < 0 ? -1 : status_of(job);
+                                   (int[]){-1, output < 0 ? -1 : caller_stream(output), -1});
+    enum outcome outcome;
+    const int status = session_await_job(session, job, error) < 0 ? -1 : job_status(job, &outcome);
     client_forget(&session->client, job);
     return status;
 }
@@ -193,15 +176,6 @@ int step_put(struct session *session, const struct shares *shares, const char *u
     return shares->workspace ? put(session, shares, shares->workspace, user, error) : 0;
 }
 
-/* Two streams to one place keep their order only if they travel as one. */
-static bool outputs_meet(void)
-{
-    struct stat out;
-    struct stat err;
-    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
-           out.st_dev == err.st_dev && out.st_ino == err.st_ino;
-}
-
 static struct text describe(const struct command *command)
 {
     struct text request = {0};
@@ -219,7 +193,7 @@ static struct text describe(const struct command *command)
         request_add(&request, "user", command->user);
     if (command->directory != NULL)
         request_add(&request, "workdir", command->directory);
-    if (outputs_meet())
+    if (caller_outputs_meet())
         request_add(&request, "merge", "");
     mode_t mask = umask(0);
     umask(mask);
@@ -227,38 +201,19 @@ static struct text describe(const struct command *command)
     return request;
 }
 
-/* A reader that has gone, or was never there, is the command's own affair, as it is outside. */
-static int check_outputs(const struct job *job, struct error *error)
-{
-    for (size_t i = 0; i < COUNT_OF(job->output); i++) {
-        errno = job->output[i].failure;
-        if (errno != 0 && errno != EPIPE && errno != EBADF && errno != ECONNRESET)
-            return fail_errno(error, "cannot write the command's %s", i ? "errors" : "output");
-    }
-    return 0;
-}
-
 int step_run(struct session *session, const struct command *command, enum outcome *outcome,
              struct error *error)
 {
-    static const enum outcome outcomes[] = {
-        [ENDING_EXIT] = OUTCOME_EXIT,
-        [ENDING_SIGNAL] = OUTCOME_SIGNAL,
-        [ENDING_OUT_OF_MEMORY] = OUTCOME_OUT_OF_MEMORY,
-    };
     struct text request = describe(command);
-    struct job *job = start(session, &request, copy_of(STDIN_FILENO), copy_of(STDOUT_FILENO));
+    struct job *job =
+        start(session, &request, caller_stream(STDIN_FILENO), caller_stream(STDOUT_FILENO));
     session->phase = PHASE_COMMAND;
     session->has_terminal = command->wants_terminal;
-    int status = -1;
-    if (session_await_job(session, job, error) == 0) {
-        *outcome = outcomes[job->ending];
-        status = status_of(job);
-    }
+    int status = session_await_job(session, job, error) < 0 ? -1 : job_status(job, outcome);
     session->phase = PHASE_AFTER;
     terminal_restore(&session->terminal);
     /* The run goes on, so that the changes can still be saved. */
-    if (status >= 0 && check_outputs(job, error) < 0) {
+    if (status >= 0 && job_check_outputs(job, error) < 0) {
         *outcome = OUTCOME_FAILURE;
         status = refuse(error);
     }
@@ -266,25 +221,16 @@ int step_run(struct session *session, const struct command *command, enum outcom
     return status;
 }
 
-/* On a disk where there is one, so that a large layer costs no memory. */
-static int make_spool(struct error *error)
-{
-    int fd = open("/var/tmp", O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        fd = memfd_create("changes", MFD_CLOEXEC);
-    return fd < 0 ? fail_errno(error, "cannot make a file for the changes") : fd;
-}
-
 int step_get(struct session *session, const char *workspace, uint64_t limit, struct error *error)
 {
-    AUTO_CLOSE int spool = make_spool(error);
+    AUTO_CLOSE int spool = spool_open(error);
     if (spool < 0)
         return -1;
     struct text request = {0};
     request_add(&request, "action", "get");
     request_add(&request, "path", workspace);
     request_add(&request, "last", "");
-    struct job *job = start(session, &request, -1, copy_of(spool));
+    struct job *job = start(session, &request, -1, caller_stream(spool));
     job->output[0].allowance = limit;
     if (finish(session, job, error) < 0) {
         return error->code == EFBIG
