@@ -171,22 +171,6 @@ static int allow_ports(struct llwrap *self, struct error *error)
     return 0;
 }
 
-/* What is private under nswrap, and the bare directories that lead to its grants. */
-static int grant_view(const struct policy *policy, struct grants *grants, struct error *error)
-{
-    const unsigned all = ACCESS_READ | ACCESS_WRITE | ACCESS_EXECUTE;
-    if (grants_add(grants, "/tmp", all, error) < 0 ||
-        grants_add(grants, "/dev/shm", all, error) < 0)
-        return -1;
-    if (!grants_are_announced(policy))
-        return 0;
-    /* With base and no directory that is there only for its sockets, one rule does for fifty. */
-    vec_each (source, &policy->sources)
-        grants->all_readable |= str_equal((*source)->name, "profile base") && (*source)->built_in;
-    grants->all_readable &= policy_last(policy, KEY_UNIX) == NULL;
-    return grants_add(grants, "/", grants->all_readable ? ACCESS_READ : ACCESS_LIST, error);
-}
-
 /* What the chain and the tools need, though no rule names it. */
 static int add_implied_grants(struct llwrap *self, struct grants *grants, struct error *error)
 {
@@ -194,7 +178,7 @@ static int add_implied_grants(struct llwrap *self, struct grants *grants, struct
     if (self->next != NULL && grants_add_chain(grants, policy, self->next, error) < 0)
         return -1;
     if (chain_has(CHAIN_NSWRAP))
-        return grant_view(policy, grants, error);
+        return grants_add_view(grants, policy, grants_are_announced(policy), error);
     AUTO_STRLIST struct strlist harmless = {0};
     if (settings_copy(policy, &harmless, error) < 0)
         return -1;
