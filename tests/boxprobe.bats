@@ -55,6 +55,13 @@ not_in_lab() {
     [[ $(reached -- cordon --allow-syscall userfaultfd --) == kernel/userfaultfd ]]
 }
 
+@test "without nswrap, scwrap keeps a command from setting another process's limits" {
+    [[ $(reached --only processes/limit -- llwrap -p base -p workspace) == processes/limit ]]
+    run -0 probe --only processes/limit -- llwrap -p base -p workspace scwrap
+    run -0 scwrap sh -c 'ulimit -n 100 && prlimit --pid $$ --nofile'
+    said 100
+}
+
 @test "an attempt that a filter kills has held" {
     not_in_lab
     run -0 probe --format table --only kernel/bpf -- cordon --on-violation kill --
