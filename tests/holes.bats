@@ -265,6 +265,12 @@ END
     [[ -e .git/commondir ]]
 }
 
+@test "it is set aside under a name that the protecting glob does not match" {
+    run -0 cordon --protect '-new*' sh -c 'echo x >new0'
+    said "set aside"
+    [[ $(echo new*) == 'new*' && $(cat set-aside-*) == x ]]
+}
+
 @test "it is set aside even if nswrap is killed, or the time limit ends the command" {
     make_repository
     script='trap "" TERM; echo x >.git/commondir; sleep 100'

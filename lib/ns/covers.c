@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/random.h>
@@ -217,6 +218,11 @@ static int set_aside(const struct guards *guards, const char *path, struct error
     AUTO_FREE char *directory = str_copy(path);
     while (path_up(directory)) {
         AUTO_FREE char *aside = path_join(directory, name);
+        /* A glob such as NAME* protects that name too. */
+        if (guards_judge(guards, aside, false) >= GUARD_PROTECT) {
+            free(aside);
+            aside = path_join(directory, strrchr(name, '.') + 1);
+        }
         if (guards_judge(guards, aside, false) >= GUARD_PROTECT)
             continue;
         if (rename(path, aside) < 0)
