@@ -21,10 +21,10 @@ static const struct link {
     const char *name;
     const char *subcommand;
 } links[] = {
-    {FOR_CGWRAP, "cgwrap"},     {FOR_EGRESSCTL, "egressctl", "run"},
-    {FOR_NSWRAP, "nswrap"},     {FOR_LLWRAP, "llwrap"},
-    {FOR_SCWRAP, "scwrap"},     {FOR_FCBOOT, "fcboot"},
-    {FOR_WASIWRAP, "wasiwrap"},
+    {FOR_CGWRAP, "cgwrap"},   {FOR_EGRESSCTL, "egressctl", "run"},
+    {FOR_NSWRAP, "holdwrap"}, {FOR_NSWRAP, "nswrap"},
+    {FOR_LLWRAP, "llwrap"},   {FOR_SCWRAP, "scwrap"},
+    {FOR_FCBOOT, "fcboot"},   {FOR_WASIWRAP, "wasiwrap"},
 };
 
 /* A bare name is for PATH to find, so a file of that name here is not looked at. */
@@ -120,7 +120,9 @@ static void add_link(const struct launch *launch, const struct link *link, struc
     add_policy(launch, link->program, (link->program & (PROCESS_TIER | FOR_FCBOOT)) != 0, argv);
     if (link->program == FOR_EGRESSCTL && !policy_has_egress(&launch->invocation.policy))
         strlist_add(argv, "--upstream-proxy=none");
-    if (launch->changes != NULL && (link->program & (FOR_NSWRAP | FOR_FCBOOT)) != 0) {
+    if (launch->hold.hold != NULL) {
+        hold_add_options(launch, link->name, argv);
+    } else if (launch->changes != NULL && (link->program & (FOR_NSWRAP | FOR_FCBOOT)) != 0) {
         strlist_add(argv, "--changes");
         strlist_add(argv, launch->changes);
     }
@@ -130,7 +132,7 @@ static void add_link(const struct launch *launch, const struct link *link, struc
         strlist_add_all(argv, launch->scwrap_options.items);
 }
 
-static int add_otelwrap(const struct launch *launch, struct strlist *argv, struct error *error)
+int add_otelwrap(const struct launch *launch, struct strlist *argv, struct error *error)
 {
     AUTO_FREE char *path = chain_find("otelwrap", error);
     if (path == NULL)
@@ -156,7 +158,8 @@ int assemble(struct launch *launch, struct strlist *argv, struct error *error)
     if (insight_wants_gate(launch, programs))
         programs |= FOR_EGRESSCTL;
     for (size_t i = 0; i < COUNT_OF(links); i++) {
-        if ((programs & links[i].program) == 0)
+        if ((programs & links[i].program) == 0 ||
+            (launch->hold.hold == NULL && str_equal(links[i].name, "holdwrap")))
             continue;
         /* A missing one must not be looked for on PATH, which may lead into the workspace. */
         AUTO_FREE char *path = chain_find(links[i].name, error);

@@ -1,11 +1,13 @@
 /* What the parts of cordon share. */
 #pragma once
 
+#include "hold/options.h"
 #include "policy/invocation.h"
 
 struct launch {
     struct invocation invocation;
     const char *changes;
+    struct hold_options hold;
     bool otel;
     /* Where the span goes instead of to the collector. */
     const char *otel_file;
@@ -30,6 +32,7 @@ bool asks_for_vm(const struct policy *policy);
 /* Adds the options that give `program` the policy, which may be the default. */
 void add_policy(const struct launch *launch, unsigned program, bool has_default,
                 struct strlist *argv);
+MUST_CHECK int add_otelwrap(const struct launch *launch, struct strlist *argv, struct error *error);
 /* Prints a chain as a shell line. */
 int print_chain(const struct launch *launch, const struct strlist *argv);
 
@@ -53,6 +56,13 @@ bool insight_wants_gate(const struct launch *launch, unsigned programs);
 MUST_CHECK int shell_launch(struct launch *launch, char **arguments, struct error *error);
 /* The shell for -c and cordon-sh. */
 const char *shell_path(void);
+
+/* hold.c: for --hold. Makes the agent the command, unless it is in a VM. */
+MUST_CHECK int hold_prepare(struct launch *launch, struct error *error);
+/* What one link is told beside the policy. */
+void hold_add_options(const struct launch *launch, const char *link, struct strlist *argv);
+/* Runs the command for --join, and gives the exit status. `arguments` are cordon's own. */
+int join(struct launch *launch, bool prints, char *const *arguments);
 
 /* doctor.c: prints the table, and gives the exit status. */
 int doctor(void);

@@ -26,6 +26,7 @@ static const struct option_spec option_specs[] = {
     {OPTION_CHANGES, "changes", "FILE", "save the changes to a copy as an OCI layer"},
     {OPTION_KEEP_FD, "keep-fd", "N", "leave a descriptor open"},
     {OPTION_NO_EXEC, "no-exec", NULL, "let the command run no other program"},
+    HOLD_OPTIONS,
     {OPTION_OTEL, "otel", "[=FILE]", "send an OpenTelemetry span, or append it to FILE"},
     {OPTION_EXPLAIN, "explain", "PATH", "give the verdict on a path, a HOST:PORT or a system call"},
     {OPTION_ACCESS, "access", "ACTION", "read, write, execute, remove or connect, for --explain"},
@@ -47,6 +48,8 @@ struct options {
 static int on_option(void *context, int id, const char *value, struct error *error)
 {
     struct options *options = context;
+    if (is_hold_option(id))
+        return hold_option(&options->launch.hold, id, value, error);
     if (id == OPTION_COMMAND && options->string != NULL)
         return fail(error, "give it once");
     if (id == OPTION_COMMAND)
@@ -91,7 +94,12 @@ static int take_command(struct options *options, struct error *error)
         strlist_add(command, options->string);
     }
     strlist_add_all(command, options->launch.invocation.operands);
-    return command->count > 0 || insight_only_asks(&options->launch)
+    const struct hold_options *hold = &options->launch.hold;
+    if (hold_options_check(hold, command->count > 0, error) < 0)
+        return -1;
+    if (hold->hold != NULL)
+        return hold_prepare(&options->launch, error);
+    return command->count > 0 || hold->stop || insight_only_asks(&options->launch)
                ? 1
                : fail(error, "no command given; see --help");
 }
@@ -125,8 +133,11 @@ int main(int argc, char **argv)
         return as_shell ? exec_command(launch->command.items) : finish_output(0);
     if (result > 0 && options.doctor)
         return doctor();
-    if (result < 0 || (!as_shell && take_command(&options, &error) < 0) ||
-        assemble(launch, &chain, &error) < 0)
+    if (result < 0 || (!as_shell && take_command(&options, &error) < 0))
+        return give_up(&options, &error);
+    if (launch->hold.join != NULL)
+        return join(launch, options.print, argv + 1);
+    if (assemble(launch, &chain, &error) < 0)
         return give_up(&options, &error);
     return options.print ? print_chain(launch, &chain) : exec_command(chain.items);
 }
