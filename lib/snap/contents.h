@@ -24,3 +24,12 @@ struct checksum checksum_of(const void *bytes, size_t length);
  * into `digest`, unless that is NULL. Sets errno only.
  */
 MUST_CHECK int contents_copy(int from, uint64_t size, int to, struct checksum *digest);
+
+/*
+ * A packed file holds each page that is not blank behind its offset (8 bytes, little-endian).
+ * Reading it is quick even where holes cannot be found, as on NFS 3 or after a plain copy.
+ * Both functions set errno only.
+ */
+MUST_CHECK int contents_pack(int from, uint64_t size, int to);
+/* `size` is that of the whole, which `to` gets. A page outside it is EINVAL. */
+MUST_CHECK int contents_unpack(int from, uint64_t size, int to);

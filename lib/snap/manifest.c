@@ -155,7 +155,7 @@ static int check_whole(const struct snap_manifest *manifest, const bool *seen, s
     if (!str_equal(manifest->vmm, "qemu") && !str_equal(manifest->vmm, "firecracker"))
         return fail(error, "it names an unknown VMM");
     if (files[PART_MEMORY].size != manifest->ram >> 20 << 20 ||
-        files[PART_DISK].size > manifest->disk || files[PART_STATE].size > STATE_MOST ||
+        files[PART_DISK].size > 2 * manifest->disk || files[PART_STATE].size > STATE_MOST ||
         files[PART_LAYER].size > TIB)
         return fail(error, "the sizes of its files do not fit its machine");
     return 0;

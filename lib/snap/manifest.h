@@ -24,7 +24,7 @@ enum snap_part {
     /* In the snapshot's directory. */
     PART_MEMORY,
     PART_STATE,
-    /* What the saved guest had written since it booted. Each clone gets a copy. */
+    /* What the saved guest had written since it booted, packed. Each clone gets a copy. */
     PART_DISK,
     /* What the set-up wrote, if there was one. Clones share it, read-only. */
     PART_LAYER,

@@ -150,11 +150,13 @@ int snapshot_check_in_place(const struct snapshot *snapshot, struct error *error
 
 int snapshot_copy_part(const struct snapshot *snapshot, enum snap_part part, struct error *error)
 {
+    const struct snap_manifest *manifest = &snapshot->manifest;
     AUTO_CLOSE int fd = open_part(snapshot, part);
     AUTO_CLOSE int copy = memfd_create(snap_part_names[part], MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0 || copy < 0 ||
-        contents_copy(fd, snapshot->manifest.files[part].size, copy, NULL) < 0 ||
-        fcntl(copy, F_ADD_SEALS, F_SEAL_GROW) < 0 || lseek(copy, 0, SEEK_SET) < 0)
+        (part == PART_DISK ? contents_unpack(fd, manifest->disk, copy)
+                           : contents_copy(fd, manifest->files[part].size, copy, NULL)) < 0 ||
+        fcntl(copy, F_ADD_SEALS, F_SEAL_GROW) < 0)
         return fail_errno(error, "cannot copy %s/%s", snapshot->path, snap_part_names[part]);
     return fd_take(&copy);
 }

@@ -32,7 +32,7 @@ bool snapshot_knows(const struct snapshot *snapshot, enum snap_part part, const 
 /* Whether its path still leads to it. */
 MUST_CHECK int snapshot_check_in_place(const struct snapshot *snapshot, struct error *error);
 
-/* Returns a copy of one of its own files in a memfd that cannot grow. */
+/* Returns a copy of one of its own files, unpacked, in a memfd that cannot grow. */
 MUST_CHECK int snapshot_copy_part(const struct snapshot *snapshot, enum snap_part part,
                                   struct error *error);
 

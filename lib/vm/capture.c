@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -186,6 +187,17 @@ static int boot_and_save(struct making *making, struct session *session, struct 
     return step_settle(session, false, error) < 0 ? -1 : session_save(session, error);
 }
 
+static int pack_disk(struct vm_spec *spec, struct error *error)
+{
+    AUTO_CLOSE int whole = spec->parts[PART_DISK];
+    struct stat status;
+    spec->parts[PART_DISK] = memfd_create("packed", MFD_CLOEXEC);
+    if (spec->parts[PART_DISK] < 0 || fstat(whole, &status) < 0 ||
+        contents_pack(whole, (uint64_t)status.st_size, spec->parts[PART_DISK]) < 0)
+        return fail_errno(error, "cannot pack the guest's disk");
+    return 0;
+}
+
 static int save(void *context, struct session *session, struct error *error)
 {
     struct making *making = context;
@@ -195,6 +207,8 @@ static int save(void *context, struct session *session, struct error *error)
     session_close(session);
     if (status != 0)
         return status;
+    if (pack_disk(&making->spec, error) < 0)
+        return -1;
     making->manifest.created = (uint64_t)time(NULL);
     return snap_publish(making->target, &making->manifest, making->spec.parts, error);
 }

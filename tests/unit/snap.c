@@ -85,7 +85,7 @@ TEST(a_forged_manifest_is_refused_with_the_cause)
         {"kvm no", "exec no", "no such key"},
         {"vmm qemu", "vmm /bin/sh", "unknown VMM"},
         {"ram 33554432", "ram 67108864", "do not fit"},
-        {"file-disk 9", "file-disk 33554433", "do not fit"},
+        {"file-disk 9", "file-disk 99999999", "do not fit"},
         {"file-state 9", "file-state 99999999999", "do not fit"},
         {"file-state 9 1 " DIGEST, "file-state 9 1 " DIGEST " /etc/shadow", "not describe"},
         {"file-state 9 1 " DIGEST, "file-state 9 1 ../../../../../../../../../../ab",
@@ -153,6 +153,20 @@ TEST(a_copy_is_sparse_and_a_checksum_sees_places_but_not_holes)
     assert_true(lseek(copy, 0, SEEK_DATA) > 0);
     assert_true(alike(dense, copy));
     assert_false(alike(dense, shifted));
+}
+
+TEST(a_packed_file_unpacks_to_the_same_and_only_within_its_size)
+{
+    AUTO_CLOSE int whole = file_with("word", RAM - PAGE - 2, RAM);
+    AUTO_CLOSE int packed = memfd_create("packed", MFD_CLOEXEC);
+    AUTO_CLOSE int again = memfd_create("again", MFD_CLOEXEC);
+    assert_int_equal(contents_pack(whole, RAM, packed), 0);
+    assert_int_equal(lseek(packed, 0, SEEK_END), 2 * (8 + PAGE));
+    assert_int_equal(contents_unpack(packed, RAM, again), 0);
+    assert_true(alike(whole, again));
+    assert_int_equal(contents_unpack(packed, RAM - 1, again), -1);
+    assert_int_equal(ftruncate(packed, PAGE), 0);
+    assert_int_equal(contents_unpack(packed, RAM, again), -1);
 }
 
 static int publish(const char *target, const char *word)
@@ -232,6 +246,7 @@ int main(void)
         cmocka_unit_test(a_forged_manifest_is_refused_with_the_cause),
         cmocka_unit_test(any_cut_or_changed_byte_of_a_manifest_is_noticed),
         cmocka_unit_test(a_copy_is_sparse_and_a_checksum_sees_places_but_not_holes),
+        cmocka_unit_test(a_packed_file_unpacks_to_the_same_and_only_within_its_size),
         cmocka_unit_test(a_kill_at_any_system_call_leaves_the_old_snapshot_or_the_new),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
