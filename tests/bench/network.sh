@@ -100,5 +100,5 @@ verdict() {
     target "a verdict with 10,000 rules over an empty program" "${MEDIAN[10000]} / ${MEDIAN[-1]}" 4
 }
 
-versions bwrap pasta squid
+versions bwrap squid
 for part in ${PARTS:-start traffic verdict}; do "$part"; done
