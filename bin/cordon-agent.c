@@ -32,8 +32,12 @@ static int harden(struct error *error)
 
 static int serve(struct error *error)
 {
-    const struct machine machine = {
-        .stage = -1, .manifest = memfd_create("ledger", MFD_CLOEXEC), .is_process = true};
+    /* In the private /tmp, since a policy may well deny memfd_create. Only a copy needs it. */
+    const int ledger = open("/tmp", O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+    const struct machine machine = {.stage = -1,
+                                    .is_process = true,
+                                    .manifest =
+                                        ledger < 0 ? memfd_create("ledger", MFD_CLOEXEC) : ledger};
     const int channel = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (channel < 0 || dup2(STDOUT_FILENO, STDIN_FILENO) < 0)
         return fail_errno(error, "cannot take the channel");

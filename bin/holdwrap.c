@@ -7,6 +7,7 @@
 #include "hold/announce.h"
 #include "hold/chain.h"
 #include "hold/replica.h"
+#include "ns/repository.h"
 #include "policy/places.h"
 
 enum {
@@ -89,6 +90,8 @@ static int settle_terms(struct holdwrap *self, struct error *error)
     if (terms->mode != MODE_DIRECT && terms->workspace == NULL)
         return fail(error, "there is no workspace to copy; name one with --workspace");
     view->copied = terms->mode == MODE_DIRECT ? NULL : terms->workspace;
+    if (view->copied != NULL && repository_make_read_only(&view->grants, policy, error) < 0)
+        return -1;
     view_plan_make(&view->grants, view->copied, &view->plan);
     return 0;
 }
@@ -99,7 +102,7 @@ static int make_copy(struct holdwrap *self, struct error *error)
                                .limit = LARGEST_LAYER,
                                .client = &self->chain.client,
                                .signals = &self->chain.child,
-                               .unsurveyed = true};
+                               .is_replica = true};
     self->holder.copy = &self->copy;
     if (copy_open(&self->copy, error) < 0 ||
         ((self->holder.terms.mode == MODE_APPLY || self->holder.changes != NULL) &&

@@ -18,6 +18,7 @@
 #include "ns/init.h"
 #include "ns/job.h"
 #include "ns/namespaces.h"
+#include "ns/repository.h"
 #include "policy/invocation.h"
 #include "policy/places.h"
 #include "policy/settings.h"
@@ -74,18 +75,11 @@ static int prepare_copy(struct nswrap *self, struct error *error)
 {
     struct policy *policy = &self->invocation.policy;
     const char *workspace = places_workspace(policy, error);
-    if (workspace == NULL || places_git(policy, error) < 0)
+    if (workspace == NULL || repository_make_read_only(&self->view.grants, policy, error) < 0)
         return -1;
     const struct grant *grant = grants_find(&self->view.grants, workspace, ACCESS_WRITE);
     if (grant == NULL || !str_equal(grant->path, workspace))
         return fail(error, "there is no workspace to copy; name one with --workspace");
-    /* A linked worktree's repository is outside the copy, so a commit there would be for good. */
-    const char *repository = policy->places.git_common_dir;
-    vec_each (other, &self->view.grants.list) {
-        if (repository && other->rule && rule_is_built_in(other->rule) &&
-            str_equal(other->path, repository))
-            other->access &= ~(unsigned)ACCESS_WRITE;
-    }
 
     self->view.copied = workspace;
     /* A holder's copy is the holder's to save or apply. */

@@ -193,6 +193,11 @@ void client_watch(struct client *client, struct watch *watch)
             /* Nothing is ready yet: this sends the END of an empty stream. */
             sender_step(&job->input, &client->channel, &(struct watch){0});
         }
+        /* And this the CLOSE of one that was abandoned, which its sender may be waiting for. */
+        for (size_t i = 0; job->started && i < COUNT_OF(job->output); i++) {
+            if (job->output[i].failure == EPIPE)
+                receiver_step(&job->output[i], &client->channel, &(struct watch){0});
+        }
     }
     channel_watch(&client->channel, watch);
     vec_each (entry, &client->jobs) {

@@ -14,7 +14,7 @@ struct machine {
     int stage;
     /* The agent is process 1, and so may end all the others. */
     bool is_init;
-    /* A memfd with the ledger of the workspace, as the host last knew it. */
+    /* An unnamed file with the ledger of the workspace, as the host last knew it. */
     int manifest;
     /* There is no image: the agent is confined on the host, and commands inherit what it has. */
     bool is_process;

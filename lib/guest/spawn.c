@@ -118,7 +118,7 @@ static int enter(const int theirs[3], bool has_terminal, const struct machine *m
         (has_terminal && ioctl(0, TIOCSCTTY, 0) < 0) || sigprocmask(SIG_SETMASK, &none, NULL) < 0)
         return fail_errno(error, "cannot prepare a process in the guest");
     /* Not every job execs, and no job may hold another's pipes, or its own other ends, open. */
-    const int last = MAX(machine->manifest, machine->stage);
+    const int last = MAX(STDERR_FILENO, MAX(machine->manifest, machine->stage));
     for (int fd = STDERR_FILENO + 1; fd < last; fd++) {
         if (fd != machine->manifest && fd != machine->stage)
             close(fd);

@@ -10,6 +10,7 @@
 
 #include "base/chain.h"
 #include "base/file.h"
+#include "base/privilege.h"
 #include "base/program.h"
 #include "changes/clock.h"
 #include "changes/handover.h"
@@ -27,6 +28,8 @@ enum {
 
 struct sieve {
     const struct copy *copy;
+    /* They change with every command, and are none of its business. */
+    struct strlist events;
     /* An untracked file that the host has just made is not among the holder's guards. */
     struct guards fresh;
     bool resolved;
@@ -40,6 +43,7 @@ static bool admit(void *context, const struct walk_entry *entry)
     const struct terms *terms = sieve->copy->terms;
     const bool is_directory = S_ISDIR(entry->status.st_mode);
     if ((sieve->copy->own != NULL && strlist_has(sieve->copy->own, entry->path)) ||
+        strlist_has(&sieve->events, entry->path) ||
         guards_judge(terms->guards, entry->path, is_directory) == GUARD_HIDE)
         return false;
     if (!sieve->resolved)
@@ -51,6 +55,7 @@ static bool admit(void *context, const struct walk_entry *entry)
 static int scan_host(const struct copy *copy, bool always, struct error *error)
 {
     struct sieve sieve = {copy};
+    events_unprotected(&sieve.events);
     const struct edit_scan scan = {copy->terms->workspace, admit, &sieve, copy->next_since};
     AUTO_LEDGER struct ledger ledger = {0};
     int result = ledger_load(&ledger, copy->ledger, false, error) < 0 ? -1
@@ -66,6 +71,7 @@ static int scan_host(const struct copy *copy, bool always, struct error *error)
             result = -1;
     }
     guards_free(&sieve.fresh);
+    strlist_free(&sieve.events);
     if (sieve.failed)
         *error = sieve.error;
     if (sieve.failed || result < 0)
@@ -172,6 +178,8 @@ static void start_job(struct copy *copy, const char *action, const char *flag, i
 
 static int scan(struct copy *copy, struct error *error)
 {
+    if (copy->is_replica && privilege_drop(error) < 0)
+        return -1;
     return scan_host(copy, copy->applied, error);
 }
 
@@ -252,7 +260,7 @@ static bool collects(const struct copy *copy)
 
 static int begin(struct copy *copy, struct error *error)
 {
-    if (copy->unsurveyed) {
+    if (copy->is_replica && !copy->surveyed) {
         copy->phase = COPY_SURVEYING;
         start_job(copy, "survey", NULL, -1, -1);
         return 0;
@@ -298,7 +306,7 @@ static int after_job(struct copy *copy, struct error *error)
     if (copy->phase == COPY_GETTING)
         return after_get(copy, error);
     if (copy->phase == COPY_SURVEYING) {
-        copy->unsurveyed = false;
+        copy->surveyed = true;
         return begin(copy, error);
     }
     adopt_ledger(copy);

@@ -33,12 +33,14 @@ struct copy {
     uint64_t limit;
     struct client *client;
     const struct child *signals;
-    /* The copy was made outside, so the agent has yet to look at it. */
-    bool unsurveyed;
+    /* As in replica.h: the agent has not seen it being made, and it gets only what a command could
+     * read. */
+    bool is_replica;
 
     /* Of the host's tree, as the sandbox has it; and from when a change to that is a conflict. */
     int ledger;
     uint64_t since;
+    bool surveyed;
 
     enum {
         COPY_IDLE,

@@ -19,6 +19,8 @@ enum {
     /* Each takes up to six descriptors. Further joiners wait for a place. */
     MOST_VISITS = 128,
     OUT_OF_FILES_MS = 100,
+    /* A signal to the whole group comes again from each parent in the chain. */
+    ECHO_MS = 1000,
 };
 
 int holder_listen(struct holder *holder, const struct hold_options *options, struct policy *policy,
@@ -45,6 +47,13 @@ static void announce(struct holder *holder)
         close(fd);
 }
 
+void holder_end(struct holder *holder)
+{
+    if (!holder->ending)
+        holder->ending_since = now_ms();
+    holder->ending = true;
+}
+
 static int take_signal(struct holder *holder, struct error *error)
 {
     struct signalfd_siginfo info;
@@ -59,9 +68,9 @@ static int take_signal(struct holder *holder, struct error *error)
         return 0;
     }
     holder->signals->interrupted |= number == SIGINT && info.ssi_code == SI_KERNEL;
-    holder->insisted = holder->signal != 0;
+    holder->insisted = holder->ending && now_ms() >= holder->ending_since + ECHO_MS;
     holder->signal = number;
-    holder->ending = true;
+    holder_end(holder);
     return holder->insisted ? fail(error, "interrupted") : 0;
 }
 
@@ -171,11 +180,19 @@ static void dismiss_all(struct holder *holder, bool spare, const char *why)
     }
 }
 
+/* An errand that nobody waits for could keep the holder for as long as the agent likes. */
+static bool owes_errands(const struct holder *holder)
+{
+    vec_each (visit, &holder->visits) {
+        if ((*visit)->phase == VISIT_COLLECTING)
+            return true;
+    }
+    return holder->changes != NULL && holder->copy->phase != COPY_IDLE;
+}
+
 static int finish_errands(struct holder *holder, struct error *error)
 {
-    /* An errand that nobody waits for could keep the holder for as long as the agent likes. */
-    while (holder->served != NULL ||
-           (holder->changes != NULL && holder->copy->phase != COPY_IDLE)) {
+    while (owes_errands(holder)) {
         if (turn(holder, error) < 0)
             return -1;
     }

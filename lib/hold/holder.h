@@ -50,6 +50,7 @@ struct holder {
     uint64_t accept_at;
     bool ready;
     bool ending;
+    uint64_t ending_since;
     /* The signal that ended it, or 0; and whether a second one cut the ending short. */
     int signal;
     bool insisted;
@@ -62,5 +63,7 @@ MUST_CHECK int holder_listen(struct holder *holder, const struct hold_options *o
                              struct policy *policy, struct error *error);
 /* Returns at a signal or a joiner's --stop, or fails. An empty error has been reported. */
 MUST_CHECK int holder_serve(struct holder *holder, struct error *error);
+/* Has holder_serve return, once it has saved what it must. */
+void holder_end(struct holder *holder);
 /* Once the sandbox is gone: removes the socket, and gives the holder's status to --stop. */
 void holder_close(struct holder *holder, int status);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/privilege.h"
 #include "base/program.h"
 #include "channel/tree.h"
 
@@ -26,7 +27,9 @@ static int copy_tree(const struct terms *terms, const char *target, struct error
     if (packer == 0) {
         close(ends[0]);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        const int result = tree_pack(terms->workspace, admit, (void *)terms, ends[1], error);
+        const int result = privilege_drop(error) < 0
+                               ? -1
+                               : tree_pack(terms->workspace, admit, (void *)terms, ends[1], error);
         _exit(result < 0 && error->code != EPIPE ? refuse(error) : 0);
     }
     cleanup_close(&ends[1]);

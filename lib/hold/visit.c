@@ -152,7 +152,7 @@ static void take_order(struct holder *holder, struct visit *visit)
     if (request_get(&visit->order, "stop") != NULL) {
         close_streams(visit);
         visit->phase = VISIT_STOPPING;
-        holder->ending = true;
+        holder_end(holder);
         return;
     }
     struct error error;
@@ -270,7 +270,11 @@ static int keep_time(struct holder *holder, struct visit *visit, struct error *e
 {
     struct job *job = visit->job;
     const uint64_t now = now_ms();
-    if (now >= visit->time_limit) {
+    if (now >= visit->time_limit && job->exited) {
+        /* It was in time, and only its output is still on the way. */
+        visit->time_limit = NEVER;
+        visit->give_up_at = now + ANSWER_MS;
+    } else if (now >= visit->time_limit) {
         visit->timed_out = true;
         visit->time_limit = NEVER;
         visit->kill_at = now + visit->admission.kill_after;
@@ -290,8 +294,11 @@ static int keep_time(struct holder *holder, struct visit *visit, struct error *e
         visit->leave_at = MIN(visit->leave_at, now + LAST_WORDS_MS);
     if (now >= visit->leave_at) {
         visit->leave_at = NEVER;
-        if (!job_flushed(job))
+        if (!job_flushed(job) && visit->timed_out)
             job_abandon(job);
+        else if (!job_flushed(job))
+            visit_dismiss(holder, visit, OUTCOME_SIGNAL, EXIT_SIGNAL_BASE + visit->last_signal,
+                          NULL);
     }
     return 0;
 }
