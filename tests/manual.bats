@@ -42,8 +42,8 @@ pages_not_run() {
 
 # folder_uses TREE: prints "FOLDER OTHER" for each header that a folder of lib/ takes from another.
 folder_uses() {
-    (cd "$1/lib" && grep -rE '^ *# *include *["<]' .) |
-        sed -nE 's,^\./([^/]+)/[^:]*:[^"<]*["<](\.\./)*([^/">]+)/.*,\1 \3,p' | sort -u |
+    (cd "$1/lib" && grep -rE '^ *# *include *"' .) |
+        sed -nE 's,^\./([^/]+)/[^:]*:[^"]*"(\.\./)*([^/"]+)/.*,\1 \3,p' | sort -u |
         while read -r folder other; do
             if [[ $folder != "$other" && -d $1/lib/$other ]]; then echo "$folder $other"; fi
         done
@@ -107,10 +107,19 @@ folder_uses() {
 
     mkdir -p lib/{a,b,c/deep}
     echo '#include "b/b.h"' >lib/a/a.c
-    echo '#include <c/c.h>' >lib/b/b.h
+    echo '#include "c/c.h"' >lib/b/b.h
     folder_uses . | tsort
     echo '#include "../../a/a.h"' >lib/c/deep/c.def
     run -1 tsort <(folder_uses .)
+}
+
+@test "docs/architecture.md has each folder of lib, above those that it uses" {
+    # shellcheck disable=SC2016 # Markdown's backticks
+    sed -n '/^## The source/,$s/^| \(`[^|]*\)|.*/\1/p' "$SOURCE_TREE/docs/architecture.md" |
+        tr -d '`,' | awk '{ for (i = 1; i <= NF; i++) print $i, NR }' >rows
+    diff <(cut -d ' ' -f 1 rows | sort) <(cd "$SOURCE_TREE/lib" && printf '%s\n' */ | tr -d / | sort)
+    folder_uses "$SOURCE_TREE" |
+        awk 'NR == FNR { row[$1] = $2; next } row[$1] >= row[$2] { print; wrong = 1 } END { exit wrong }' rows -
 }
 
 @test "the links of the README and of docs lead to files" {

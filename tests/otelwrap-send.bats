@@ -193,15 +193,19 @@ alone() {
     [[ $(cordon env.wasm | tr -d '\0') == "" ]]
 }
 
-@test "a microVM's command gets the context, and the span has the boot" {
-    needs fcboot qemu-system-x86_64
+@test "a microVM's command gets the context, and the span has the boot or the restore" {
+    needs fcboot fcsnap qemu-system-x86_64
     files=$(HOME=$REAL_HOME "$SOURCE_TREE/tests/vm/files") || skip "no root image or kernel"
-    options=(--vmm qemu --rootfs "$files/root.ext4" --kernel "$files/6.12" --ram 256M)
-    ((EUID == 0)) || options+=(--best-effort)
-    passed_on "$(otelwrap --wait cordon "${options[@]}" printenv TRACEPARENT </dev/null)"
+    machine=(--vmm qemu --rootfs "$files/root.ext4" --kernel "$files/6.12" --ram 256M)
+    ((EUID == 0)) || skip "a VMM's cgroup needs root"
+    passed_on "$(otelwrap --wait cordon "${machine[@]}" printenv TRACEPARENT </dev/null)"
     span '.name == "printenv" and .a["cordon.tier"] == "microvm" and .a["cordon.vm.vmm"] == "qemu"'
     span '.a["cordon.vm.boot_ms"] == (.events[] | select(.name == "cordon.boot").a["cordon.ms"])'
-    span '.a["cordon.vm.boot_ms"] > 0'
+    span '.a["cordon.vm.boot_ms"] > 0 and .a["cordon.peak_memory"] > 30e6'
+
+    fcsnap create "$OUTSIDE/snapshot" "${machine[@]}" </dev/null
+    passed_on "$(otelwrap --wait cordon --snapshot "$OUTSIDE/snapshot" printenv TRACEPARENT </dev/null)"
+    span '.a["cordon.vm.restore_ms"] > 0 and .a["cordon.vm.boot_ms"] == null'
 }
 
 @test "the manual's examples work" {

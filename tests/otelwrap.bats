@@ -218,6 +218,16 @@ teardown() {
     span '[.events[] | .a["cordon.name"] // .name] | sort == ["cordon.end", "cordon.end", "no1.test", "no2.test"]'
 }
 
+@test "under --trace, a denied file is a violation" {
+    needs cordon-trace
+    echo secret >"$OUTSIDE/key"
+    cordon --otel="$SPANS" --trace --ro "$OUTSIDE/key" cat "$OUTSIDE/key"
+    span '.a["cordon.violations"] == 0'
+    run -1 cordon --otel="$SPANS" --trace cat "$OUTSIDE/key"
+    span '.name == "cat" and .a["cordon.violations"] == 1'
+    span 'any(.events[]; .name == "cordon.denied" and (.a["cordon.path"] | endswith("/key")))'
+}
+
 @test "a signal is passed on and recorded, and SIGKILL takes the command along" {
     background otelwrap --file "$SPANS" sh -c 'echo $$ >pid; exec sleep 100'
     eventually test -s pid
@@ -236,7 +246,8 @@ teardown() {
 type otelwrap --file $SPANS cordon sh -c 'echo \$((6 * 7))x; read -r word; echo "got \$word"; exec sleep 100'
 see 42x
 key z
-see Stopped
+see Stopped.*?sleep 100
+key e
 type fg
 see sleep 100
 type hello

@@ -91,7 +91,7 @@ static void take_boot(struct span *span, json_object *event)
     lift(span, "cordon.vm.kvm", event, "kvm");
 }
 
-/* The larger of two links' accounts, since a VMM's cgroup need not be within cgwrap's. */
+/* The larger of two links' accounts, since cgwrap without a cgroup misses a VMM. */
 static void take_usage(struct span *span, json_object *event)
 {
     if (number_of(event, "peak_memory") <= number_of(span->attributes, "cordon.peak_memory"))
