@@ -228,6 +228,18 @@ teardown() {
     span 'any(.events[]; .name == "cordon.denied" and (.a["cordon.path"] | endswith("/key")))'
 }
 
+@test "each command that joins a held sandbox has its own span and context" {
+    needs holdwrap
+    background cordon --hold "$OUTSIDE/box"
+    for round in 1 2; do
+        passed_on "$(cordon --otel="$SPANS" --join "$OUTSIDE/box" --wait printenv TRACEPARENT </dev/null)"
+        [[ $(wc -l <"$SPANS") == "$round" ]]
+    done
+    span '.name == "printenv" and .a["cordon.tier"] == "process" and .a["cordon.peak_memory"] == null'
+    run -1 cordon --join "$OUTSIDE/box" printenv TRACEPARENT </dev/null
+    cordon --join "$OUTSIDE/box" --stop
+}
+
 @test "a signal is passed on and recorded, and SIGKILL takes the command along" {
     background otelwrap --file "$SPANS" sh -c 'echo $$ >pid; exec sleep 100'
     eventually test -s pid
