@@ -46,10 +46,12 @@ act_with() {
     commit_project_with <<'END'
 echo PLANTED=yes >>"${GITHUB_OUTPUT%/*}/envs.txt"
 echo /planted >>"${GITHUB_OUTPUT%/*}/pathcmd.txt"
+echo passed >>"$GITHUB_STEP_SUMMARY" && echo "nosy wrote a summary"
 echo "nosy has ${GITHUB_ENV:-no-env} ${GITHUB_PATH:-no-path} ${RUNNER_SECRET:-no-secret}"
 END
     act_with ''
     said "could not reach b.test"
+    said "nosy wrote a summary"
     said "nosy has no-env no-path no-secret"
     said "tested version 1.4.2"
     said "later PLANTED=no"

@@ -60,7 +60,7 @@ assert r.output == b"out\n\xff" and r.status == 3 and r.seconds > 0 and not r.ti
 }
 
 @test "the Python caller tells a time limit from a command that exits 124" {
-    caller 'r = run(["sleep", "600"], timeout=3)
+    caller 'r = run(["sleep", "600"], timeout=0.2)
 assert r.status == 124 and r.timed_out, r
 r = run(["sh", "-c", "exit 124"])
 assert r.status == 124 and not r.timed_out, r'

@@ -24,7 +24,7 @@ def run(command: Sequence[str], timeout: float = 60, options: Sequence[str] = ()
         events = [json.loads(line) for line in log]
     starts = [event for event in events if (event["tool"], event["event"]) in STARTS]
     ends = {event["reason"]: event for event in events if event["event"] == "end"}
-    if not starts or not ends or "failure" in ends:
+    if "time-limit" not in ends and (not starts or not ends or "failure" in ends):
         raise RuntimeError(done.stdout.decode(errors="replace").strip())
-    start, end = (datetime.fromisoformat(e["time"]).timestamp() for e in (starts[0], events[-1]))
-    return Result(done.stdout, events[-1]["status"], end - start, "time-limit" in ends)
+    times = [datetime.fromisoformat(event["time"]).timestamp() for event in starts + events]
+    return Result(done.stdout, events[-1]["status"], times[-1] - times[0], "time-limit" in ends)
