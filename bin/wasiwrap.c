@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/privilege.h"
 #include "policy/invocation.h"
 #include "wasi/instance.h"
 #include "wasi/wall.h"
@@ -89,7 +90,7 @@ static int confine(struct wasiwrap *self, struct error *error)
     uint64_t memory = self->guest.limits.memory;
     /* The runtime's threads take turns, so each mapping an arena of its own would gain nothing. */
     mallopt(M_ARENA_MAX, 1);
-    if (wall_close_descriptors(events_fd(), error) < 0 ||
+    if (descriptors_close(&(int){events_fd()}, 1, error) < 0 ||
         jail_enter(&self->jail, &self->layout, effort, error) < 0 ||
         preopens_open(&self->layout.preopens, error) < 0 ||
         (memory != 0 && wall_limit_memory(memory, error) < 0) ||

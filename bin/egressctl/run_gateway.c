@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/privilege.h"
 #include "base/program.h"
 #include "net/gateway.h"
 #include "net/loop.h"
@@ -38,18 +39,6 @@ static int open_inside(void *context, ip_address address)
     return fd;
 }
 
-static void close_all_but(int one, int other)
-{
-    unsigned next = STDERR_FILENO + 1;
-    const int kept[] = {one < other ? one : other, one < other ? other : one};
-    for (size_t i = 0; i < COUNT_OF(kept); i++) {
-        if (kept[i] > (int)next)
-            close_range(next, (unsigned)kept[i] - 1, 0);
-        next = kept[i] < 0 ? next : (unsigned)kept[i] + 1;
-    }
-    close_range(next, ~0U, 0);
-}
-
 static int publish(struct gateway *gateway, const struct port_list *ports, struct error *error)
 {
     vec_each (port, ports) {
@@ -66,7 +55,8 @@ static int publish(struct gateway *gateway, const struct port_list *ports, struc
 static struct gateway *prepare(struct run *run, struct service *service,
                                const struct gateway_config *config, struct error *error)
 {
-    close_all_but(service->keeper.fd, events_fd());
+    if (descriptors_close((int[]){service->keeper.fd, events_fd()}, 2, error) < 0)
+        return NULL;
     /* Neither the terminal nor a signal to the caller's group stops it; the keeper's end does. */
     setsid();
     prctl(PR_SET_NAME, "cordon-gateway");

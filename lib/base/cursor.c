@@ -51,3 +51,22 @@ const char *cursor_string(struct cursor *cursor)
     size_t length = cursor->left ? strnlen((const char *)cursor->next, cursor->left) : 0;
     return (const char *)cursor_take(cursor, length + 1);
 }
+
+uint32_t cursor_character(struct cursor *cursor)
+{
+    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
+    uint32_t c = (uint32_t)cursor_be(cursor, 1);
+    if (c < 0x80)
+        return c;
+    unsigned more = c >= 0xf0 ? 3 : c >= 0xe0 ? 2 : 1;
+    bool valid = c >= 0xc0 && c < 0xf8;
+    c &= 0x3fU >> more;
+    for (unsigned i = 0; i < more; i++) {
+        uint32_t byte = (uint32_t)cursor_be(cursor, 1);
+        valid &= (byte & 0xc0) == 0x80;
+        c = c << 6 | (byte & 0x3f);
+    }
+    if (!valid || c < least[more] || c > 0x10ffff || (c >= 0xd800 && c < 0xe000))
+        cursor_take(cursor, SIZE_MAX);
+    return c;
+}

@@ -24,3 +24,5 @@ uint64_t cursor_be(struct cursor *cursor, size_t size);
 uint64_t cursor_le(struct cursor *cursor, size_t size);
 /* A string that ends in a NUL before the end, or NULL. */
 const char *cursor_string(struct cursor *cursor);
+/* The next character. Bytes that are not well-formed UTF-8 overrun the cursor. */
+uint32_t cursor_character(struct cursor *cursor);

@@ -44,6 +44,13 @@ bool path_up(char *path)
     return true;
 }
 
+char *path_parent(const char *path)
+{
+    char *parent = str_copy(path);
+    path_up(parent);
+    return parent;
+}
+
 const char *path_below(const char *path, const char *directory)
 {
     const char *rest = str_after(path, directory);

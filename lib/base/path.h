@@ -13,6 +13,8 @@ char *path_absolute(const char *path, struct error *error);
 const char *path_base(const char *path);
 /* Cuts the last component off an absolute path, in place. False if it was "/". */
 bool path_up(char *path);
+/* The same as a copy, which the caller frees. */
+char *path_parent(const char *path) __attribute__((returns_nonnull));
 /*
  * For paths without "." or ".." or doubled slashes: the rest of `path` below `directory`, "" if
  * they are the same, or NULL if it is elsewhere.

@@ -36,6 +36,20 @@ int privilege_drop(struct error *error)
     return privilege_forbid_gain(error);
 }
 
+int descriptors_close(const int *keep, size_t count, struct error *error)
+{
+    for (unsigned first = STDERR_FILENO + 1, kept = 0; kept != ~0U; first = kept + 1) {
+        kept = ~0U;
+        for (size_t i = 0; i < count; i++) {
+            if ((unsigned)keep[i] >= first && (unsigned)keep[i] < kept)
+                kept = (unsigned)keep[i];
+        }
+        if (kept > first && close_range(first, kept - 1, 0) < 0)
+            return fail_errno(error, "cannot close descriptors");
+    }
+    return 0;
+}
+
 int descriptors_seal(const int *keep, size_t count, struct error *error)
 {
     if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)

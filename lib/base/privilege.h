@@ -7,5 +7,7 @@
 MUST_CHECK int privilege_forbid_gain(struct error *error);
 /* Empties every capability set, and forbids gain. The user id stays. */
 MUST_CHECK int privilege_drop(struct error *error);
+/* Closes every descriptor from 3 up, apart from the `count` in `keep`, of which any may be -1. */
+MUST_CHECK int descriptors_close(const int *keep, size_t count, struct error *error);
 /* Makes every descriptor from 3 up close at exec, apart from the `count` in `keep`. */
 MUST_CHECK int descriptors_seal(const int *keep, size_t count, struct error *error);

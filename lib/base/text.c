@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cursor.h"
+
 void text_free(struct text *text)
 {
     cleanup_free(&text->data);
@@ -68,28 +70,16 @@ void text_addf(struct text *text, const char *format, ...)
 /* The length of the well-formed UTF-8 sequence at `string`, or 0. */
 static size_t decode(const char *string, uint32_t *point)
 {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)string;
-    *point = bytes[0];
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-        return 0;
-    size_t length = 2 + (size_t)(bytes[0] >= 0xe0) + (size_t)(bytes[0] >= 0xf0);
-    *point &= 0x7fU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        *point = *point << 6 | (bytes[i] & 0x3fU);
-    }
-    bool surrogate = *point >= 0xd800 && *point <= 0xdfff;
-    return *point < least[length] || *point > 0x10ffff || surrogate ? 0 : length;
+    struct cursor rest = cursor_over(string, strnlen(string, 4));
+    *point = cursor_character(&rest);
+    return rest.overrun ? 0 : (size_t)(rest.next - (const uint8_t *)string);
 }
 
-static bool is_control(uint32_t point)
+bool character_is_control(uint32_t point)
 {
-    return point < 0x20 || (point >= 0x7f && point < 0xa0) ||
-           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    return point < 0x20 || (point >= 0x7f && point < 0xa0) || point == 0x61c || point == 0x200e ||
+           point == 0x200f || (point >= 0x2028 && point <= 0x202e) ||
+           (point >= 0x2066 && point <= 0x2069);
 }
 
 /* The length of the character at `string` if a terminal may be shown it, else 0. */
@@ -97,7 +87,7 @@ static size_t printable_length(const char *string)
 {
     uint32_t point;
     size_t length = decode(string, &point);
-    return is_control(point) ? 0 : length;
+    return character_is_control(point) ? 0 : length;
 }
 
 void text_add_printable(struct text *text, const char *string)
@@ -120,7 +110,7 @@ void text_add_json(struct text *text, const char *string)
         size_t length = decode(string, &point);
         if (length == 0)
             text_add(text, "\\ufffd");
-        else if (is_control(point))
+        else if (character_is_control(point))
             text_addf(text, "\\u%04x", point);
         else if (point == '"' || point == '\\')
             text_addf(text, "\\%c", *string);

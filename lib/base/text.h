@@ -26,6 +26,8 @@ void text_add(struct text *text, const char *string);
 void text_add_n(struct text *text, const void *bytes, size_t length);
 void text_addf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 
+/* Controls, line separators and direction marks: what must not reach a terminal. */
+bool character_is_control(uint32_t point);
 /* For a terminal: controls, direction overrides and bytes that are not UTF-8 become \xNN. */
 void text_add_printable(struct text *text, const char *string);
 /* A JSON string with its quotes. A byte that is not UTF-8 becomes U+FFFD. */

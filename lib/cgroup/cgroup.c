@@ -26,13 +26,6 @@
 
 #define LEAF "command"
 
-static char *parent_of(const struct node *node)
-{
-    char *parent = str_copy(node->path);
-    path_up(parent);
-    return parent;
-}
-
 static bool is_limited(const struct cgroup *group, enum controller controller)
 {
     return group->limits.of[controller] != CGROUP_UNLIMITED;
@@ -294,7 +287,7 @@ void cgroup_sweep(const struct cgroup *group)
 {
     for (size_t i = CONTROLLER_COUNT; i-- > 0;) {
         if (group->nodes[i].path != NULL) {
-            AUTO_FREE char *parent = parent_of(&group->nodes[i]);
+            AUTO_FREE char *parent = path_parent(group->nodes[i].path);
             node_sweep(parent);
         }
     }

@@ -41,13 +41,6 @@ static char *read_in(const char *cgroup, const char *file)
     return str_copy(str_trim(contents.data));
 }
 
-static char *parent_of(const char *path)
-{
-    char *parent = str_copy(path);
-    path_up(parent);
-    return parent;
-}
-
 /* The top of a cgroup namespace looks like the root, but has this file. */
 static bool is_root(const struct location *own)
 {
@@ -108,7 +101,7 @@ static int settle_in_scope(struct home *home, struct error *error)
 
 static int choose(const struct location *own, struct home *home, struct error *error)
 {
-    AUTO_FREE char *parent = parent_of(own->path);
+    AUTO_FREE char *parent = path_parent(own->path);
     if (is_root(own) && access_in(own->path, "cgroup.procs", W_OK) == 0) {
         home->path = str_copy(own->path);
         return 0;
@@ -178,7 +171,7 @@ int home_enable(const struct home *home, enum controller controller, struct erro
                     name);
     /* An enclosing run has only the controllers that it needed itself. */
     if (node_is_name(path_base(home->path), "")) {
-        AUTO_FREE char *above = parent_of(home->path);
+        AUTO_FREE char *above = path_parent(home->path);
         if (home_enable(&(struct home){.path = above}, controller, error) < 0)
             return -1;
         return put_in(home->path, "cgroup.subtree_control", change, error);
@@ -191,7 +184,7 @@ void home_sweep_scopes(const struct home *home)
 {
     if (!home->scope)
         return;
-    AUTO_FREE char *slice = parent_of(home->path);
+    AUTO_FREE char *slice = path_parent(home->path);
     AUTO_STRLIST struct strlist names = {0};
     struct error ignored;
     if (directory_list(AT_FDCWD, slice, &names, &ignored) < 0)

@@ -106,8 +106,7 @@ static int plan_directory(struct planner *planner, const char *path, const char 
 static int plan_file(struct planner *planner, const struct grant *grant, const char *typed,
                      struct error *error)
 {
-    AUTO_FREE char *typed_parent = str_copy(typed);
-    path_up(typed_parent);
+    AUTO_FREE char *typed_parent = path_parent(typed);
     AUTO_FREE char *parent = realpath(typed_parent, NULL);
     if (parent == NULL)
         return fail_errno(error, "cannot grant %s", typed);

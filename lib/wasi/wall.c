@@ -122,20 +122,11 @@ int wall_raise(const struct jail *jail, struct best_effort *effort, struct error
     return result < 0 ? best_effort_excuse(effort, "seccomp", error) : 0;
 }
 
-int wall_close_descriptors(int keep, struct error *error)
-{
-    const int first = STDERR_FILENO + 1;
-    if ((keep > first && close_range(first, (unsigned)keep - 1, 0) < 0) ||
-        close_range((unsigned)MAX(first, keep + 1), ~0U, 0) < 0)
-        return fail_errno(error, "cannot close descriptors");
-    return 0;
-}
-
 int wall_raise_for_compiler(int output, struct best_effort *effort, struct error *error)
 {
     close(STDIN_FILENO);
     close(STDOUT_FILENO);
-    if (wall_close_descriptors(output, error) < 0)
+    if (descriptors_close(&output, 1, error) < 0)
         return -1;
     /* Whatever is missing here, the parent warns of when it raises its own wall. */
     strlist_add(&effort->warned, "landlock");

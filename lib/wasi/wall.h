@@ -8,8 +8,6 @@
 
 #include "wasi/jail.h"
 
-/* Closes every descriptor but stdio and `keep`, which may be -1. */
-MUST_CHECK int wall_close_descriptors(int keep, struct error *error);
 /* The process must have one thread. */
 MUST_CHECK int wall_raise(const struct jail *jail, struct best_effort *effort, struct error *error);
 /* With no files at all, and no descriptor but stderr and `output`. */

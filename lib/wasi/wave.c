@@ -34,25 +34,6 @@ void wave_arguments_free(struct wave_arguments *arguments)
     *arguments = (struct wave_arguments){0};
 }
 
-uint32_t wave_take_character(struct cursor *text)
-{
-    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
-    uint32_t c = (uint32_t)cursor_be(text, 1);
-    if (c < 0x80)
-        return c;
-    unsigned more = c >= 0xf0 ? 3 : c >= 0xe0 ? 2 : 1;
-    bool valid = c >= 0xc0 && c < 0xf8;
-    c &= 0x3fU >> more;
-    for (unsigned i = 0; i < more; i++) {
-        uint32_t byte = (uint32_t)cursor_be(text, 1);
-        valid &= (byte & 0xc0) == 0x80;
-        c = c << 6 | (byte & 0x3f);
-    }
-    if (!valid || c < least[more] || c > 0x10ffff || (c >= 0xd800 && c < 0xe000))
-        cursor_take(text, SIZE_MAX);
-    return c;
-}
-
 void wave_add_character(struct text *text, uint32_t c)
 {
     static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};

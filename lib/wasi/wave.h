@@ -51,6 +51,4 @@ MUST_CHECK int wave_parse(const char *text, size_t length, const struct wit_type
 /* Adds a value on one line, safe for a terminal. */
 void wave_print(struct text *text, const wit_value *value);
 
-/* The next character. Bytes that are not UTF-8 overrun the cursor. */
-uint32_t wave_take_character(struct cursor *text);
 void wave_add_character(struct text *text, uint32_t c);

@@ -201,7 +201,7 @@ static int parse_character(struct parser *parser, uint32_t *c)
     struct cursor ahead = parser->rest;
     if (ahead.left == 0)
         return expected(parser, "a closing quote");
-    *c = wave_take_character(&ahead);
+    *c = cursor_character(&ahead);
     if (ahead.overrun)
         return expected(parser, "UTF-8");
     if (*c == '\\' && !take_escape(&ahead, c))

@@ -6,20 +6,13 @@
 
 #include "wasi/wave.h"
 
-/* Controls, line separators and direction overrides. */
-static bool upsets_terminals(uint32_t c)
-{
-    return c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x61c || c == 0x200e || c == 0x200f ||
-           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
-}
-
 static void print_character(struct text *text, uint32_t c, char quote)
 {
     if (c == '\\' || c == (uint32_t)quote)
         text_addf(text, "\\%c", (char)c);
     else if (c == '\n' || c == '\r' || c == '\t')
         text_add(text, c == '\n' ? "\\n" : c == '\r' ? "\\r" : "\\t");
-    else if (upsets_terminals(c))
+    else if (character_is_control(c))
         text_addf(text, "\\u{%" PRIx32 "}", c);
     else
         wave_add_character(text, c);
@@ -30,7 +23,7 @@ static void print_string(struct text *text, const wasm_name_t *string)
     text_add(text, "\"");
     for (struct cursor rest = cursor_over(string->data, string->size);
          rest.left > 0 && !rest.overrun;)
-        print_character(text, wave_take_character(&rest), '"');
+        print_character(text, cursor_character(&rest), '"');
     text_add(text, "\"");
 }
 

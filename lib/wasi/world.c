@@ -4,17 +4,17 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cursor.h"
 #include "policy/environment.h"
 #include "wasi/binary.h"
 #include "wasi/ending.h"
-#include "wasi/wave.h"
 
 /* WASI's strings are Unicode. */
 static bool is_utf8(const char *string)
 {
     struct cursor rest = cursor_over(string, strlen(string));
     while (rest.left > 0 && !rest.overrun)
-        wave_take_character(&rest);
+        cursor_character(&rest);
     return !rest.overrun;
 }
 
