@@ -5,7 +5,7 @@
 load helpers/common
 load examples/common
 
-AGENT=$EXAMPLES/agents/cordon-agent
+AGENT=$EXAMPLES/agents/confine-agent
 
 @test "an MCP server that would serve all of / reads only the notes, and writes nothing" {
     needs_fetched tools
@@ -34,7 +34,7 @@ stand_in() {
     PATH=$OUTSIDE:$PATH
 }
 
-@test "cordon-agent keeps the workspace, wherever a command starts" {
+@test "confine-agent keeps the workspace, wherever a command starts" {
     mkdir ~/.ssh
     echo hunter2 >~/.ssh/key
     export LINE="touch $WORK/made; cat $HOME/.ssh/key"
@@ -49,7 +49,7 @@ stand_in() {
     said hunter2
 }
 
-@test "cordon-agent starts no agent that it cannot confine" {
+@test "confine-agent starts no agent that it cannot confine" {
     stand_in codex 'touch "$0.ran"'
     stand_in opencode 'touch "$0.ran"'
     run -125 "$AGENT" codex
