@@ -86,6 +86,34 @@ load helpers/process
     said "--vcpus has no effect"
 }
 
+@test "a misspelt feature of --best-effort gets one warning, and excuses nothing" {
+    run -0 cordon --best-effort=guard,namspaces --timeout 1m true
+    [[ $output == "cordon: warning: --best-effort: unknown feature 'namspaces'; did you mean 'namespaces'?" ]]
+    run -125 llwrap -p default --best-effort=gaurd true
+    said "did you mean 'guard'?"
+    run -0 cordon --best-effort=guard,namespaces true
+    [[ -z $output ]]
+}
+
+@test "every feature that the manual gives to --best-effort is known" {
+    features=$(grep -ohE 'best-effort Ns = Ns Cm [a-z,-]+' "$SOURCE_TREE"/man/* | sed 's/.* //' | paste -sd ,)
+    [[ $features == *namespaces* ]]
+    run -0 cordon "--best-effort=$features" --print true
+    never_said warning
+}
+
+@test "cordon's own refusal ends the events" {
+    run -125 cordon --events "$OUTSIDE/events" -p nope true
+    [[ $(jq -r '[.tool, .event, .reason] | join(" ")' "$OUTSIDE/events") == "cordon end failure" ]]
+}
+
+@test "from the home, a policy that needs only scratch is told to name that" {
+    cd ~
+    run -125 cordon -p base -p node true
+    said "name one with --scratch"
+    cordon -p base -p node --scratch "$OUTSIDE" true
+}
+
 @test "--doctor has a row for each tier" {
     run -0 cordon --doctor
     [[ $output =~ process\ +namespaces\ +yes ]]

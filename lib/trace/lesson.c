@@ -14,7 +14,7 @@
 #include "trace/tracer.h"
 
 enum {
-    MOST_HOSTS = 1000
+    MOST_LINES = 1000
 };
 
 /* The keys whose rules the run replaces. Any other rule of the user's is carried over. */
@@ -99,7 +99,7 @@ int lesson_begin(struct lesson *lesson, const struct sandbox *given, const struc
 
 static void add_once(struct strlist *list, const char *string)
 {
-    if (list->count < MOST_HOSTS && !strlist_has(list, string))
+    if (list->count < MOST_LINES && !strlist_has(list, string))
         strlist_add(list, string);
 }
 
@@ -131,7 +131,7 @@ void lesson_note_host(struct lesson *lesson, const struct gate_event *event)
     if (!event->is_lookup) {
         add_once(&lesson->hosts, line);
         add_once(&lesson->reached, event->host);
-    } else if (lesson->lookups.records.count < MOST_HOSTS &&
+    } else if (lesson->lookups.records.count < MOST_LINES &&
                table_find(&lesson->lookups, event->host) == NULL) {
         struct lookup *lookup = table_add(&lesson->lookups, event->host, sizeof(*lookup));
         lookup->line = str_copy(line);
@@ -155,12 +155,14 @@ static void add_line(struct text *out, const char *prefix, enum key key, const c
 static void add_need(const struct need *need, struct text *grants, struct text *remarks)
 {
     static const enum key keys[2][2] = {{KEY_RO, KEY_ROX}, {KEY_RW, KEY_RWX}};
-    AUTO_FREE char *value = line_path(need->name, false);
+    AUTO_FREE char *value = line_path(need->name, need->guard == GUARD_HIDE);
     const char *caution = lore_caution_for(need->path, need->access & ACCESS_WRITE);
     if (value == NULL) {
         add_comment(remarks, "used, but no line can name it", need->name);
-    } else if (need->guarded) {
-        add_comment(remarks, "used, but the default policy hides or protects it", need->name);
+    } else if (need->guard == GUARD_HIDE) {
+        add_line(grants, "", KEY_UNHIDE, value, "secret");
+    } else if (need->guard == GUARD_PROTECT) {
+        add_comment(remarks, "changed, but the default policy protects it", need->name);
     } else if (need->access == 0) {
         add_line(remarks, "# ", KEY_RO, value,
                  need->listed ? "listed; it now shows only what is granted"

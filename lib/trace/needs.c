@@ -63,7 +63,8 @@ static struct need *add_need(struct needs *needs, const struct use *use)
     struct need *need = need_for(needs, name, on_directory ? place->directory : place->path,
                                  on_directory || S_ISDIR(place->status.st_mode));
     need->access |= access_of(use);
-    need->listed |= use->action == ACTION_READ || use->entering;
+    need->listed |= use->action == ACTION_READ;
+    need->entered |= use->entering;
     vec_each (detour, &place->detours) {
         if (!detour->inside && !sandbox_shows(needs->baseline, detour->path) &&
             !strlist_has(&need->links, detour->path))
@@ -79,8 +80,7 @@ static void note_use(struct needs *needs, struct use *use)
     const struct ruling given = sandbox_decide(needs->given, place, use->action);
     if (!ruling_allows(&given) || str_list_has("own,bare", ',', given.reason) ||
         lore_is_probe(place->path, action_writes(use->action)) ||
-        (!place_exists(place) && use->action != ACTION_CREATE) ||
-        (S_ISLNK(place->status.st_mode) && use->action == ACTION_LOOK))
+        (!place_exists(place) && use->action != ACTION_CREATE))
         return;
     const struct made *made = made_above(needs, place->path);
     if (made != NULL) {
@@ -89,6 +89,11 @@ static void note_use(struct needs *needs, struct use *use)
         return;
     }
     forget_view(needs, place);
+    if (S_ISLNK(place->status.st_mode) && use->action == ACTION_LOOK) {
+        if (!sandbox_shows(needs->baseline, place->path) && !table_find(&needs->links, place->path))
+            table_add(&needs->links, place->path, sizeof(char *));
+        return;
+    }
     const struct ruling baseline =
         sandbox_decide(needs->baseline, place, use->asking ? ACTION_LOOK : use->action);
     const bool bare = str_equal(baseline.reason, "bare");
@@ -96,11 +101,11 @@ static void note_use(struct needs *needs, struct use *use)
     if ((ruling_allows(&baseline) && !own && !(bare && use->action == ACTION_READ)) ||
         str_equal(baseline.reason, "pinned"))
         return;
-    /* A guard of the baseline is for the user to lift. */
-    if (str_list_has("hidden,protected", ',', baseline.reason)) {
+    const bool hidden = str_equal(baseline.reason, "hidden");
+    if (hidden || str_equal(baseline.reason, "protected")) {
         if (use->action != ACTION_LOOK && !use->asking)
-            need_for(needs, place->path, place->path, S_ISDIR(place->status.st_mode))->guarded =
-                true;
+            need_for(needs, place->path, place->path, false)->guard =
+                hidden ? GUARD_HIDE : GUARD_PROTECT;
         return;
     }
     struct need *need = own ? NULL : add_need(needs, use);
@@ -146,4 +151,5 @@ void needs_free(struct needs *needs)
 {
     table_free(&needs->table, release);
     table_free(&needs->made, NULL);
+    table_free(&needs->links, NULL);
 }

@@ -13,12 +13,13 @@ struct need {
     unsigned access;
     bool is_directory;
     bool listed;
+    bool entered;
     /* Another need gives all that this does. */
     bool covered;
     /* It stands for many needs below it, and grants more than they do. */
     bool widened;
-    /* The baseline hides or protects it. */
-    bool guarded;
+    /* The guard that the baseline has on it. */
+    enum guard_kind guard;
 };
 
 /* All zeroes but the sandboxes to begin with. */
@@ -29,6 +30,8 @@ struct needs {
     struct table table;
     /* What the command made outside the baseline, which the next run may not find. */
     struct table made;
+    /* The links outside it that the command read, as realpath(3) does, rather than followed. */
+    struct table links;
 };
 
 /* Finds or adds one. */

@@ -56,9 +56,20 @@ static bool blame(struct observer *observer, pid_t thread, const struct use *use
 /* A hidden file reads as empty, and a bare directory lists little: neither gives an error. */
 static void check_success(struct observer *observer, pid_t thread, const struct use *use)
 {
-    if (use->action == ACTION_READ &&
-        guards_cover(&observer->sandbox.guards, use->place.path, GUARD_HIDE) != NULL)
+    const struct place *place = &use->place;
+    if (use->action != ACTION_READ)
+        return;
+    if (guards_cover(&observer->sandbox.guards, place->path, GUARD_HIDE) != NULL) {
         blame(observer, thread, use, 0);
+    } else if (S_ISDIR(place->status.st_mode) &&
+               str_equal(sandbox_decide(&observer->sandbox, place, ACTION_READ).reason, "bare")) {
+        struct ruling ruling = ruling_deny("not-granted", "it shows only what is granted", NULL);
+        ruling_add_cure(&ruling, KEY_RO, line_path(place->path, false));
+        ruling.caution = lore_caution(place->path);
+        ruling.harmless = true;
+        denials_add(&observer->denials, &(struct attempt){"path", "read", place->path, thread},
+                    ruling);
+    }
 }
 
 static void blame_move(struct observer *observer, pid_t thread, const struct request *request)
@@ -155,10 +166,8 @@ static void on_finished(void *context, pid_t thread, void *state, long result)
     request_free(request);
 }
 
-static void on_refused(void *context, pid_t thread, const struct seccomp_data *call,
-                       uint32_t action)
+static void on_refused(void *context, pid_t thread, const struct seccomp_data *call)
 {
-    (void)action;
     struct observer *observer = context;
     AUTO_FREE char *name = call_name(call->nr);
     AUTO_FREE char *subject = name == NULL ? str_format("%d", call->nr)

@@ -60,6 +60,20 @@ static const char *prepare_copy(struct sandbox *sandbox, struct error *error)
     return policy->places.workspace;
 }
 
+/* llwrap looks for each grant inside the view, and refuses to go on without one. */
+static int check_reach(const struct sandbox *sandbox, struct error *error)
+{
+    vec_each (grant, &sandbox->grants.list) {
+        const struct guard *guard = guards_cover(&sandbox->guards, grant->path, GUARD_HIDE);
+        if (guard == NULL || str_equal(guard->path, grant->path) || grant->rule == NULL ||
+            grant->rule->optional)
+            continue;
+        error_set(error, "cannot grant %s, which is in the hidden %s", grant->path, guard->path);
+        return fail_at(grant->rule, error);
+    }
+    return 0;
+}
+
 int sandbox_load(struct sandbox *sandbox, struct policy *policy, bool has_view, struct error *error)
 {
     *sandbox = (struct sandbox){.policy = policy, .has_view = has_view, .abi = landlock_abi()};
@@ -78,7 +92,7 @@ int sandbox_load(struct sandbox *sandbox, struct policy *policy, bool has_view, 
     if ((copies && copied == NULL) || guards_resolve(&sandbox->guards, policy, error) < 0)
         return -1;
     view_plan_make(&sandbox->grants, copied, &sandbox->plan);
-    return 0;
+    return check_reach(sandbox, error);
 }
 
 void sandbox_free(struct sandbox *sandbox)
@@ -142,15 +156,27 @@ char *sandbox_name(const struct sandbox *sandbox, const struct place *place, enu
     return str_copy(real);
 }
 
+/* Whether nswrap lays a cover there, as it does only over the host's files. */
+static bool is_covered(const struct sandbox *sandbox, const struct guard *guard)
+{
+    bool covered = entry_is_hosts(view_plan_find(&sandbox->plan, guard->path));
+    vec_each (entry, &sandbox->plan)
+        covered |= entry_is_hosts(entry) && path_below(entry->path, guard->path);
+    return covered;
+}
+
+/* A pattern hides only what was there at the start. Of several guards, this prefers a covered one.
+ */
 static const struct guard *hider(const struct sandbox *sandbox, const struct place *place)
 {
+    const struct guard *found = guards_cover(&sandbox->guards, place->path, GUARD_HIDE);
     vec_each (detour, &place->detours) {
         const struct guard *guard = guards_cover(&sandbox->guards, detour->path, GUARD_HIDE);
-        if (guard != NULL && !str_equal(guard->path, detour->path))
-            return guard;
+        if (guard != NULL && (found == NULL || !is_covered(sandbox, found)) &&
+            (!str_equal(guard->path, detour->path) || !is_covered(sandbox, guard)))
+            found = guard;
     }
-    /* A pattern hides only what was there at the start. */
-    return guards_cover(&sandbox->guards, place->path, GUARD_HIDE);
+    return found;
 }
 
 /* A read-only mount leaves devices, FIFOs and sockets open to writing. */
@@ -227,16 +253,9 @@ static struct ruling decide_unshown(const struct sandbox *sandbox, const struct 
     return ruling_deny("not-granted", "no rule grants it, so it is absent", NULL);
 }
 
-struct ruling sandbox_decide(const struct sandbox *sandbox, const struct place *place,
-                             enum action action)
+static struct ruling decide_unhidden(const struct sandbox *sandbox, const struct place *place,
+                                     enum action action, const char *path)
 {
-    const char *path = action_is_on_directory(action) ? place->directory : place->path;
-    if (!sandbox->has_view)
-        return decide_shown(sandbox, place, action, path, NULL);
-
-    const struct guard *hidden = hider(sandbox, place);
-    if (hidden != NULL)
-        return ruling_deny("hidden", "it is hidden by", hidden->pattern->rule);
     const bool is_directory = S_ISDIR(place->status.st_mode);
     if (needs_writable_mount(place, action) &&
         guards_judge(&sandbox->guards, place->path, is_directory) >= GUARD_PROTECT) {
@@ -253,7 +272,22 @@ struct ruling sandbox_decide(const struct sandbox *sandbox, const struct place *
     const struct entry *holder = view_plan_find(&sandbox->plan, path);
     if (holder == NULL || holder->kind == ENTRY_TEMPORARY)
         return decide_unshown(sandbox, place, action, path, holder);
+    if (holder->kind == ENTRY_COPY && action == ACTION_CONNECT)
+        return ruling_deny("in-copy", "in a copy of the workspace a socket leads nowhere", NULL);
     return decide_shown(sandbox, place, action, path, holder);
+}
+
+struct ruling sandbox_decide(const struct sandbox *sandbox, const struct place *place,
+                             enum action action)
+{
+    const char *path = action_is_on_directory(action) ? place->directory : place->path;
+    if (!sandbox->has_view)
+        return decide_shown(sandbox, place, action, path, NULL);
+    const struct ruling ruling = decide_unhidden(sandbox, place, action, path);
+    const struct guard *hidden = hider(sandbox, place);
+    return hidden != NULL && (is_covered(sandbox, hidden) || !ruling_allows(&ruling))
+               ? ruling_deny("hidden", "it is hidden by", hidden->pattern->rule)
+               : ruling;
 }
 
 /* The command has no capabilities, so root too is bound by the mode. */
@@ -295,11 +329,11 @@ static void add_cure(const struct sandbox *sandbox, const struct place *place, e
     } else if (ruling->rule != NULL && ruling->rule->key == KEY_PROTECT_GIT) {
         ruling_add_cure(ruling, KEY_PROTECT_GIT, str_copy("no"));
         ruling->caution = "git would run what the command plants";
-    } else if (str_list_has("protected,pinned", ',', ruling->reason)) {
+    } else if (str_list_has("protected,pinned,in-copy", ',', ruling->reason)) {
         return;
     }
     const struct ruling rest = sandbox_decide(&unguarded, place, action);
-    if (!ruling_allows(&rest) && !str_equal(rest.reason, "pinned"))
+    if (!ruling_allows(&rest) && !str_list_has("pinned,in-copy", ',', rest.reason))
         add_grant(sandbox, place, action, ruling);
 }
 

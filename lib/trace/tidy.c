@@ -130,7 +130,7 @@ static void gather(struct needs *needs)
     vec_each (record, &needs->table.records) {
         struct need *need = *record;
         struct spot *spot = spot_for(&spots, need->path);
-        if (need->listed && need->is_directory && spot->example == NULL &&
+        if ((need->listed || need->entered) && need->is_directory && spot->example == NULL &&
             lore_caution(need->path) == NULL && !sandbox_shows(needs->baseline, need->path))
             need->access |= ACCESS_READ;
     }
@@ -148,6 +148,47 @@ static void gather(struct needs *needs)
         spot->access |= access;
     }
     table_free(&spots, NULL);
+}
+
+/* No key grants a link alone, so what was used behind one is named by way of it. */
+static void keep_link(struct needs *needs, const char *link)
+{
+    AUTO_PLACE struct place target = {0};
+    place_find(&target, -1, link, true);
+    if (!place_exists(&target))
+        return;
+    const size_t count = needs->table.records.count;
+    bool used = false;
+    for (size_t i = 0; i < count; i++) {
+        const struct need *behind = needs->table.records.items[i];
+        const char *rest = is_live(behind) ? path_below(behind->path, target.path) : NULL;
+        if (rest == NULL || behind->links.count > 0)
+            continue;
+        AUTO_FREE char *name = path_join(link, rest);
+        struct need *need = need_for(needs, name, behind->path, behind->is_directory);
+        need->access |= behind->access;
+        if (!strlist_has(&need->links, link))
+            strlist_add(&need->links, link);
+        used = true;
+    }
+    if (used)
+        return;
+    struct need *need = need_for(needs, link, target.path, S_ISDIR(target.status.st_mode));
+    need->access |= grants_access(&needs->baseline->grants, target.path) & ACCESS_READ;
+    strlist_add(&need->links, link);
+}
+
+/* Of two names for a file, the one through a link does for both, and outlives an upgrade. */
+static void prefer_links(const struct needs *needs)
+{
+    vec_each (record, &needs->table.records) {
+        struct need *need = *record;
+        struct need *real = table_find(&needs->table, need->path);
+        if (real == NULL || real == need || need->covered || real->guard != GUARD_NONE)
+            continue;
+        need->access |= real->access;
+        real->covered = true;
+    }
 }
 
 static bool has_its_links(const struct needs *needs, const struct table *spots,
@@ -175,13 +216,11 @@ static size_t mark_covered(struct needs *needs)
         struct need *need = *record;
         const struct spot *spot = table_find(&spots, need->path);
         const unsigned above = access_above(&spots, need->path);
-        const struct need *real = table_find(&needs->table, need->path);
-        const unsigned beside = real && real != need && is_live(real) ? real->access : 0;
         /* A directory that was only found is there if it leads to a grant. */
-        const bool given = need->access != 0 ? (need->access & ~(above | beside)) == 0
+        const bool given = need->access != 0 ? (need->access & ~above) == 0
                                              : (above | spot->access) != 0 ||
                                                    (spot->example != NULL && !need->listed);
-        need->covered |= given && !need->guarded && has_its_links(needs, &spots, need);
+        need->covered |= given && need->guard == GUARD_NONE && has_its_links(needs, &spots, need);
         left += is_live(need);
     }
     table_free(&spots, NULL);
@@ -216,7 +255,10 @@ void needs_tidy(struct needs *needs)
         if (depth_of(need->path) > depth)
             depth = depth_of(need->path);
     }
+    vec_each (link, &needs->links.records)
+        keep_link(needs, *(char **)*link);
     gather(needs);
+    prefer_links(needs);
     for (; mark_covered(needs) > MOST_GRANTS && depth > 0; depth--)
         widen(needs, depth);
 }

@@ -78,7 +78,7 @@ static bool on_call(struct tracer *tracer, pid_t thread)
     struct seccomp_data call = {.nr = (int)info.seccomp.nr, .arch = info.arch};
     memcpy(call.args, info.seccomp.args, sizeof(call.args));
     if (filter_decide(&tracer->filter, &call) == SECCOMP_RET_LOG)
-        hooks->refused(hooks->context, thread, &call, SECCOMP_RET_LOG);
+        hooks->refused(hooks->context, thread, &call);
     void *state = hooks->starting(hooks->context, thread, &call);
     if (state != NULL)
         vec_push(&tracer->unfinished, (struct unfinished){thread, state});
@@ -109,7 +109,7 @@ static bool on_skipped(const struct tracer *tracer, pid_t thread, uint32_t kind)
     const uint32_t action = filter_decide(&tracer->filter, &call);
     if (call.nr < 0 || (action & SECCOMP_RET_ACTION_FULL) != kind)
         return false;
-    tracer->hooks.refused(tracer->hooks.context, thread, &call, action);
+    tracer->hooks.refused(tracer->hooks.context, thread, &call);
     RESULT(registers) = -(uint64_t)(action & SECCOMP_RET_DATA);
     return ptrace(PTRACE_SETREGSET, thread, (long)NT_PRSTATUS, &set) == 0;
 }

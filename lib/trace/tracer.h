@@ -16,7 +16,7 @@ struct tracer_hooks {
     /* `result` is as the kernel gives it; -EINTR if the thread died. Frees the state. */
     void (*finished)(void *context, pid_t thread, void *state, long result);
     /* A call that the filter refuses, or with SECCOMP_RET_LOG would. */
-    void (*refused)(void *context, pid_t thread, const struct seccomp_data *call, uint32_t action);
+    void (*refused)(void *context, pid_t thread, const struct seccomp_data *call);
     void *context;
 };
 
