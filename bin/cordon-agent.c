@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/options.h"
+#include "base/privilege.h"
 #include "base/program.h"
 #include "guest/agent.h"
 
@@ -25,6 +26,8 @@ static int harden(struct error *error)
     sigfillset(&all);
     if (prctl(PR_SET_DUMPABLE, 0L) < 0 || sigprocmask(SIG_BLOCK, &all, NULL) < 0)
         return fail_errno(error, "cannot guard against the commands");
+    if (descriptors_seal(NULL, 0, error) < 0)
+        return -1;
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
     return 0;

@@ -115,15 +115,14 @@ same_on_both_sides() {
 @test "what is hidden stays out, also if the host makes it later, and what is protected stays in" {
     git init -q
     echo secret >.env
-    SOCKET=$WORK/socket
-    hold cordon --mode apply
+    SOCKET=$WORK/socket hold cordon --mode apply
     echo secret | tee .env .env.local >/dev/null
     echo shown >.env.example
     run joined 'cat .env .env.local .env.example'
     said shown
     never_said secret
-    run -1 grep -rs secret ~/.cache/cordon/copies/*/copy/.env{,.example}
-    [[ ! -e $(echo ~/.cache/cordon/copies/*/copy)/.env.local ]]
+    copy=$(echo ~/.cache/cordon/copies/*/copy)
+    [[ -s $copy/.env.example && ! -s $copy/.env && ! -e $copy/.env.local ]]
 
     run -125 joined 'mkdir .vscode; touch .vscode/tasks.json fine'
     [[ -e fine && ! -e .vscode && -S socket ]]

@@ -2,6 +2,7 @@
 # --hold and --join with a real VM, booted once: QEMU, or Firecracker in the lab.
 # Then a holder against a stand-in guest that misbehaves, which is no evidence about a VMM.
 # shellcheck disable=SC2016,SC2154 # the guest's shell expands these; bats sets $stderr
+# shellcheck disable=SC2030,SC2031 # each test has its own $SOCKET
 
 load helpers/common
 load vm/common

@@ -2,6 +2,7 @@
 # --hold and --join in the process tier.
 # user: ordinary
 # shellcheck disable=SC2016,SC2154 # the sandbox's shell expands these; bats sets $stderr
+# shellcheck disable=SC2030,SC2031 # each test has its own $SOCKET
 
 load helpers/common
 load helpers/process
@@ -24,7 +25,8 @@ load helpers/hold
     [[ $(joined 'grep ^SigIgn /proc/self/status') == *0000000000000000 ]]
 
     head -c 5M /dev/urandom >"$OUTSIDE/data"
-    "${JOIN[@]}" -- cat <"$OUTSIDE/data" | cmp - "$OUTSIDE/data"
+    "${JOIN[@]}" -- cat <"$OUTSIDE/data" | cat >"$OUTSIDE/echo"
+    cmp "$OUTSIDE"/{data,echo}
     [[ $("${JOIN[@]}" -- yes | head -n 1) == y ]]
     "${JOIN[@]}" -- true <&- >&- 2>&-
     run -125 bash -c '"$@" -- echo lost >/dev/full' - "${JOIN[@]}"
@@ -47,14 +49,14 @@ while True:
     client.close()
 END
     # The substitution ends although the server still has the output open.
-    [[ $(joined "echo kept >/tmp/note; $PYTHON -S server.py & echo started") == started ]]
+    [[ $(joined "echo kept >/tmp/note; $PYTHON -S server.py & echo \$! >/tmp/pid; echo started") == started ]]
     eventually joined 'test -e /tmp/listening'
     for _ in 1 2; do
         [[ $("${JOIN[@]}" -- bash -c 'cat </dev/tcp/127.0.0.1/8123') == served ]]
     done
     [[ $(joined 'cat /tmp/note') == kept ]]
     run -1 cordon -- cat /tmp/note
-    joined 'pkill -f "^/usr/bin/python3 -S server"'
+    joined 'kill "$(cat /tmp/pid)"'
     eventually has_ended "$PYTHON -S server.py"
 }
 
@@ -83,8 +85,8 @@ END
     started 'echo; exec sleep 1002'
     run -124 joined --timeout 1s --kill-after 100ms 'trap "" TERM; timeout 900 sleep 1003; :'
     eventually has_ended 'sleep 1003'
-    runs 'sleep 1001'
-    runs 'sleep 1002'
+    eventually runs 'sleep 1001'
+    eventually runs 'sleep 1002'
 }
 
 @test "the policy's time limit is each command's, and a joiner can only shorten it" {
@@ -113,8 +115,8 @@ END
     ((status == 9))
     grep -qx caught "$JOINER_SAID"
     eventually has_ended 'sleep 1004'
-    runs 'sleep 1001'
-    runs 'sleep 1002'
+    eventually runs 'sleep 1001'
+    eventually runs 'sleep 1002'
 }
 
 @test "at a terminal, keys, resizing and job control work, and a server outlives its command" {
@@ -164,7 +166,7 @@ END
     run -0 "${JOIN[@]}" -c "$line" "$OUTSIDE/secret"
     diff <(echo "$expected") <(grep -v '^_=' <<<"$output")
     said SET=holder
-    never_said =secret
+    never_said '=secret'
     [[ ! -e .git/hooks/planted ]]
 
     [[ $(PASSED=now joined --env PASSED --env SET=joiner 'echo $PASSED $SET') == 'now joiner' ]]
@@ -307,10 +309,13 @@ print(s.recv(999)[12:].decode())' "$SOCKET"
     for pause in 0 0.001 0.002 0.004 0.007 0.01 0.02 0.04; do
         background env "$mark" cordon --env HOLD_MARK --mode apply --hold "$OUTSIDE/socket"
         sleep "$pause"
-        kill -KILL $!
+        kill -KILL $! || true
         finished $!
     done
     eventually none_marked
+    for copy in ~/.cache/cordon/copies/run-*; do
+        [[ ! -d $copy ]] || eventually is_unlocked "$copy"
+    done
 
     hold cordon --mode apply
     [[ $(find ~/.cache/cordon/copies -maxdepth 1 -name 'run-*' | wc -l) == 1 ]]
@@ -318,7 +323,7 @@ print(s.recv(999)[12:].decode())' "$SOCKET"
         echo "$pause" >edited
         background "${JOIN[@]}" -- sleep 1001
         sleep "$pause"
-        kill -KILL $!
+        kill -KILL $! || true
         finished $!
     done
     eventually has_ended 'sleep 1001'

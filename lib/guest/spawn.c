@@ -17,6 +17,7 @@
 #include "channel/frame.h"
 #include "channel/request.h"
 #include "guest/action.h"
+#include "guest/shortcut.h"
 
 void terminal_resize(int terminal, uint32_t size)
 {
@@ -147,8 +148,12 @@ void process_spawn(struct process *process, const struct text *request,
 {
     *process = (struct process){-1, {-1, -1, -1}, -1, request_get(request, "joined") != NULL};
     int theirs[3] = {-1, -1, -1};
-    if (open_streams(process, theirs, request) == 0)
-        process->pid = fork();
+    if (open_streams(process, theirs, request) == 0) {
+        if (machine->is_process && process->joined && process->terminal < 0)
+            process->pid = shortcut_spawn(request, theirs);
+        if (process->pid < 0)
+            process->pid = fork();
+    }
     if (process->pid == 0) {
         struct error error;
         if (enter(theirs, process->terminal >= 0, machine, &error) < 0)

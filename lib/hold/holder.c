@@ -142,6 +142,9 @@ static int turn(struct holder *holder, struct error *error)
 {
     const struct watch *watch = &holder->watch;
     wait_for_news(holder);
+    /* Before the copy looks for its worker, or the SIGCHLD of one that ends in between is lost. */
+    if (watch_ready(watch, holder->signals->signals, POLLIN) && take_signal(holder, error) < 0)
+        return -1;
     const bool lives = holder->tier.attend(holder->tier.context, watch);
     /* First, or a command could take its joiner's death for the end of its input. */
     vec_each (visit, &holder->visits) {
@@ -150,7 +153,7 @@ static int turn(struct holder *holder, struct error *error)
     }
     if (client_step(holder->client, watch, error) < 0)
         return -1;
-    if (watch_ready(watch, holder->listener.fd, POLLIN))
+    if (!holder->ending && watch_ready(watch, holder->listener.fd, POLLIN))
         admit(holder);
     vec_each (visit, &holder->visits) {
         if (visit_step(holder, *visit, error) < 0)
@@ -160,8 +163,6 @@ static int turn(struct holder *holder, struct error *error)
         run_errands(holder);
     clear_away(holder);
 
-    if (watch_ready(watch, holder->signals->signals, POLLIN) && take_signal(holder, error) < 0)
-        return -1;
     holder->died = !lives || holder->client->channel.closed;
     if (holder->died)
         return fail(error, holder->tier.is_vm ? "the VM died" : "the sandbox has ended");

@@ -36,6 +36,8 @@ struct joiner {
     struct watch watch;
     /* For the command to start by, on the clock of now_ms. */
     uint64_t start_by;
+    /* With no terminal to mind, the end is the only news worth waking for. */
+    bool is_passive;
     bool running;
     bool has_terminal;
     const char *tier;
@@ -186,7 +188,7 @@ static int turn(struct joiner *joiner, struct error *error)
     }
     int timeout = joiner->start_by == UINT64_MAX ? -1 : (int)MIN(joiner->start_by - now, INT_MAX);
     watch_clear(watch);
-    watch_add(watch, joiner->holder, POLLIN);
+    watch_add(watch, joiner->holder, joiner->is_passive ? POLLRDHUP : POLLIN);
     watch_add(watch, joiner->signals.signals, POLLIN);
     if (joiner->running && joiner->keyboard.terminal >= 0) {
         if (terminal_in_background()) {
@@ -241,6 +243,7 @@ static int attend(struct joiner *joiner, const struct hold_options *options,
         send_order(joiner, order, error) < 0 ||
         (is_long && child_prepare(&joiner->signals, error) < 0))
         return -1;
+    joiner->is_passive = joiner->keyboard.terminal < 0;
     while (!joiner->over) {
         if (turn(joiner, error) < 0)
             return -1;

@@ -82,6 +82,8 @@ int order_write(struct invocation *invocation, char *const *command, const char 
         request_add(order, "arg", *command);
     if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !terminal_in_background())
         request_add(order, "interactive", "");
+    if (isatty(STDIN_FILENO))
+        request_add(order, "keyboard", "");
     request_add_number(order, "size", terminal_size());
     request_add(order, "term", getenv("TERM") ? getenv("TERM") : "xterm");
     if (caller_outputs_meet())

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/program.h"
@@ -65,6 +66,8 @@ static void answer(struct visit *visit)
         event_end(&event);
     }
     tell(visit, WIRE_END, (uint32_t)visit->status, visit->outcome);
+    /* A worker of the copy may have the descriptor too. */
+    shutdown(visit->fd, SHUT_WR);
     close(fd_take(&visit->fd));
     if (visit->job == NULL)
         visit->phase = VISIT_OVER;
@@ -313,8 +316,11 @@ int visit_step(struct holder *holder, struct visit *visit, struct error *error)
     }
     if (visit->job == NULL)
         return 0;
-    if (visit->job->stopped)
+    /* Without a keyboard, the joiner has no job to stop along with the command. */
+    if (visit->job->stopped && request_get(&visit->order, "keyboard") != NULL)
         tell(visit, WIRE_STOPPED, 0, 0);
+    else if (visit->job->stopped)
+        take_signal(visit, SIGCONT, true);
     visit->job->stopped = false;
     if (keep_time(holder, visit, error) < 0)
         return -1;

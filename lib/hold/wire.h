@@ -14,7 +14,7 @@
  *
  *     stop=
  *     arg=WORD... env=NAME=VALUE... umask=N directory=PATH size=SIZE term=TYPE [merge=]
- *     [interactive=] [tty=] [timeout=MS] [kill-after=MS] [mode=N] [changes=PATH]
+ *     [interactive=] [keyboard=] [tty=] [timeout=MS] [kill-after=MS] [mode=N] [changes=PATH]
  *     [pass=PATTERN]... [events=PATH]...
  */
 #pragma once
