@@ -34,11 +34,13 @@ static int serve(struct error *error)
     if (machine.manifest < 0)
         return fail_errno(error, "cannot make a file in memory");
     /* A restore resets a vsock connection. */
-    do {
+    const bool returns = str_list_has(devices, ',', "saved") && str_list_has(devices, ',', "vsock");
+    for (bool restored = false; !restored || returns; restored = true) {
         int channel = boot_connect(devices, error);
-        if (channel < 0 || agent_serve(channel, &machine, error) < 0)
+        if (channel < 0 || (restored && setup_receive(channel, error) < 0) ||
+            agent_serve(channel, &machine, error) < 0)
             return -1;
-    } while (str_list_has(devices, ',', "saved") && str_list_has(devices, ',', "vsock"));
+    }
     return 0;
 }
 

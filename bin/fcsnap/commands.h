@@ -19,5 +19,6 @@ enum {
  */
 int parse_with_operand(struct invocation *invocation, const struct usage *usage, int argc,
                        char **argv, void *context, const char **operand);
-/* For a subcommand that runs no command: refuses one, and the flags that only it would use. */
-MUST_CHECK int expect_no_command(const struct invocation *invocation, struct error *error);
+/* Refuses a command, and the flags that only one would use. `boots` admits those for --warm. */
+MUST_CHECK int expect_no_command(const struct invocation *invocation, bool boots,
+                                 struct error *error);

@@ -44,6 +44,8 @@ int command_create(int argc, char **argv)
         report("--changes has no effect without a set-up command");
         return EXIT_REFUSED;
     }
+    if (!has_setup && expect_no_command(&invocation, true, &error) < 0)
+        return refuse(&error);
     if ((has_setup ? invocation_begin(&invocation, &error)
                    : events_open(invocation.events, &error)) < 0)
         return refuse(&error);

@@ -138,7 +138,7 @@ int command_verify(int argc, char **argv)
     const int status = parse_with_operand(&invocation, &verify_usage, argc, argv, NULL, &path);
     if (status != PROCEED)
         return status;
-    if (expect_no_command(&invocation, &error) < 0)
+    if (expect_no_command(&invocation, false, &error) < 0)
         return refuse(&error);
 
     struct vm_spec spec = VM_SPEC_EMPTY;

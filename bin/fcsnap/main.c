@@ -45,16 +45,17 @@ int parse_with_operand(struct invocation *invocation, const struct usage *usage,
     return PROCEED;
 }
 
-int expect_no_command(const struct invocation *invocation, struct error *error)
+int expect_no_command(const struct invocation *invocation, bool boots, struct error *error)
 {
-    static const bool describes_machine[KEY_COUNT] = {
-        [KEY_INCLUDE] = true, [KEY_ROOTFS] = true, [KEY_KERNEL] = true, [KEY_VMM] = true,
-        [KEY_VCPUS] = true,   [KEY_RAM] = true,    [KEY_DISK] = true,
+    const bool has_effect[KEY_COUNT] = {
+        [KEY_INCLUDE] = true,  [KEY_ROOTFS] = true,      [KEY_KERNEL] = true, [KEY_VMM] = true,
+        [KEY_VCPUS] = true,    [KEY_RAM] = true,         [KEY_DISK] = true,   [KEY_USER] = boots,
+        [KEY_TIMEOUT] = boots, [KEY_KILL_AFTER] = boots,
     };
     if (invocation->operands[0] != NULL)
         return fail(error, "unexpected '%s'; see --help", invocation->operands[0]);
     vec_each (argument, &invocation->policy.arguments) {
-        if (!describes_machine[argument->key])
+        if (!has_effect[argument->key])
             return fail(error, "--%s has no effect without a command; give it to fcboot",
                         key_flag(argument->key, FOR_FCBOOT));
     }

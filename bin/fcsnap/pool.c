@@ -46,7 +46,8 @@ int command_pool(int argc, char **argv)
         report("a pool needs a socket; name one with --listen");
         return EXIT_REFUSED;
     }
-    if (expect_no_command(&invocation, &error) < 0 || events_open(invocation.events, &error) < 0)
+    if (expect_no_command(&invocation, false, &error) < 0 ||
+        events_open(invocation.events, &error) < 0)
         return refuse(&error);
 
     const bool broke = pool_run(&invocation, &settings, &error) < 0;

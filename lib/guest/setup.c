@@ -154,3 +154,11 @@ int setup_machine(const struct text *request, struct error *error)
         return fail_prefix(error, "cannot prepare the guest");
     return 0;
 }
+
+int setup_receive(int channel, struct error *error)
+{
+    char block[SETUP_BLOCK + 1] = {0};
+    if (recv(channel, block, SETUP_BLOCK, MSG_WAITALL) != SETUP_BLOCK)
+        return fail(error, "the host said nothing after the restore");
+    return setup_machine(&(struct text){block, SETUP_BLOCK}, error);
+}

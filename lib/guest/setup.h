@@ -12,3 +12,10 @@
  *   settle=    only write everything out to the disks, and answer with one byte
  */
 MUST_CHECK int setup_machine(const struct text *request, struct error *error);
+
+enum {
+    SETUP_BLOCK = 512
+};
+
+/* Takes one that comes on the channel by itself, padded with zeroes to SETUP_BLOCK bytes. */
+MUST_CHECK int setup_receive(int channel, struct error *error);

@@ -50,6 +50,7 @@ static const struct field {
     {"disk", AT(disk), KIND_NUMBER, .least = 8 << 20, .most = TIB},
     {"network", AT(network), KIND_SWITCH},
     {"warm", AT(warm), KIND_STRING, true},
+    {"warm-user", AT(warm_user), KIND_STRING, true},
     {"directory", AT(directory), KIND_STRING},
     {"gated", AT(gated), KIND_SWITCH},
     {"word", AT(words), KIND_LIST, true},

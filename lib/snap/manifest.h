@@ -65,6 +65,8 @@ struct snap_manifest {
     bool network;
     /* The shell line that ran in the saved guest, or NULL. */
     char *warm;
+    /* Who ran it, or NULL for the image's user. */
+    char *warm_user;
 
     /* How it was made: where, whether under egressctl, and the words after `fcsnap create OUT`. */
     char *directory;

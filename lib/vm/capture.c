@@ -79,14 +79,28 @@ static void add_option(struct strlist *words, const char *name, const char *valu
         strlist_add_all(words, (char *[]){(char *)name, (char *)value, NULL});
 }
 
+static void describe_warming(struct making *making, const struct snap_manifest *base)
+{
+    const struct rule *rule = policy_last(&making->invocation->policy, KEY_USER);
+    const char *line = making->capture->warm;
+    const char *user = rule ? rule->value : NULL;
+    if (line == NULL && base != NULL) {
+        line = base->warm;
+        user = base->warm_user;
+    }
+    if (line == NULL || *line == '\0')
+        return;
+    making->manifest.warm = str_copy(line);
+    making->manifest.warm_user = user ? str_copy(user) : NULL;
+}
+
 static int describe_origin(struct making *making, struct error *error)
 {
     const struct capture *capture = making->capture;
     const struct snap_manifest *base = making->base ? &making->base->manifest : NULL;
     struct snap_manifest *manifest = &making->manifest;
     char *const *setup = making->invocation->operands;
-    const char *warm = capture->warm == NULL && base != NULL ? base->warm : capture->warm;
-    manifest->warm = warm != NULL && *warm != '\0' ? str_copy(warm) : NULL;
+    describe_warming(making, base);
     if (base != NULL && setup[0] == NULL) {
         manifest->directory = str_copy(base->directory);
         manifest->gated = base->gated;
@@ -171,7 +185,6 @@ static int prepare_second_boot(struct making *making, struct error *error)
 static int boot_and_save(struct making *making, struct session *session, struct error *error)
 {
     const struct policy *policy = &making->invocation->policy;
-    const struct rule *user = policy_last(policy, KEY_USER);
     char *warm = making->manifest.warm;
     if (session_open(session, &making->spec, vm_time_limit(policy), error) < 0 ||
         session_await_guest(session, error) < 0 || step_setup(session, &making->spec, error) < 0)
@@ -180,7 +193,7 @@ static int boot_and_save(struct making *making, struct session *session, struct 
     if (step_rehearse(session, (char *[]){"sh", "-c", "exec true", NULL}, NULL, -1, error) < 0)
         return -1;
     const int status = warm ? step_rehearse(session, (char *[]){"sh", "-c", warm, NULL},
-                                            user ? user->value : NULL, STDERR_FILENO, error)
+                                            making->manifest.warm_user, STDERR_FILENO, error)
                             : 0;
     if (status != 0)
         return status;

@@ -40,6 +40,7 @@ static int stand_by(struct keeper *keeper, struct error *error)
     for (uint64_t refresh_at = now_ms() + REFRESH_MS; !is_told_to_end(session);) {
         const uint64_t now = now_ms();
         if (now >= refresh_at) {
+            session->is_set_up = false;
             if (step_setup(session, &keeper->spec, error) < 0)
                 return -1;
             refresh_at = now_ms() + REFRESH_MS;

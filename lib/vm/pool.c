@@ -133,6 +133,39 @@ static int refill(struct pool *pool)
     return wait;
 }
 
+/* As sd_notify(3) describes it. */
+static void tell_systemd(void)
+{
+    static const char ready[] = "READY=1";
+    const char *path = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const size_t length = path ? strlen(path) : 0;
+    if (length == 0 || length >= sizeof(address.sun_path))
+        return;
+    memcpy(address.sun_path, path, length + 1);
+    if (*path == '@')
+        address.sun_path[0] = '\0';
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    sendto(fd, ready, strlen(ready), MSG_DONTWAIT, (struct sockaddr *)&address,
+           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
+}
+
+static void announce(struct pool *pool)
+{
+    const size_t ready = count(pool, STATE_READY);
+    if (ready == pool->announced)
+        return;
+    pool->announced = ready;
+    struct event event = event_begin("pool");
+    event_number(&event, "ready", (int64_t)ready);
+    event_number(&event, "size", (int64_t)pool->settings->size);
+    event_end(&event);
+    if (ready == pool->settings->size && !pool->has_been_full) {
+        pool->has_been_full = true;
+        tell_systemd();
+    }
+}
+
 static void retire(struct member *member)
 {
     member->state = STATE_RETIRED;
@@ -164,10 +197,13 @@ static void answer(struct pool *pool, int caller)
         if (member->state != STATE_READY)
             continue;
         /* Another sum means that the snapshot has been made anew. */
-        if (str_equal(member->sum, sum) && parcel_send(member->control, "serve", &caller, 1) == 0) {
+        if (str_equal(member->sum, sum)) {
             member->state = STATE_TAKEN;
             member->spared_until = now_ms() + REFILL_DELAY_MS;
-            return;
+            /* First, so that the events never count a clone that a caller has seen. */
+            announce(pool);
+            if (parcel_send(member->control, "serve", &caller, 1) == 0)
+                return;
         }
         retire(member);
     }
@@ -193,39 +229,6 @@ static void take_signals(struct pool *pool)
             stop_self(number);
         else if (number == SIGTERM || number == SIGINT || number == SIGQUIT || number == SIGHUP)
             pool->ending |= !caller_ignores(number);
-    }
-}
-
-/* As sd_notify(3) describes it. */
-static void tell_systemd(void)
-{
-    static const char ready[] = "READY=1";
-    const char *path = getenv("NOTIFY_SOCKET");
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const size_t length = path ? strlen(path) : 0;
-    if (length == 0 || length >= sizeof(address.sun_path))
-        return;
-    memcpy(address.sun_path, path, length + 1);
-    if (*path == '@')
-        address.sun_path[0] = '\0';
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    sendto(fd, ready, strlen(ready), MSG_DONTWAIT, (struct sockaddr *)&address,
-           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
-}
-
-static void announce(struct pool *pool)
-{
-    const size_t ready = count(pool, STATE_READY);
-    if (ready == pool->announced)
-        return;
-    pool->announced = ready;
-    struct event event = event_begin("pool");
-    event_number(&event, "ready", (int64_t)ready);
-    event_number(&event, "size", (int64_t)pool->settings->size);
-    event_end(&event);
-    if (ready == pool->settings->size && !pool->has_been_full) {
-        pool->has_been_full = true;
-        tell_systemd();
     }
 }
 

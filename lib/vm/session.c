@@ -9,6 +9,7 @@
 #include "base/program.h"
 #include "base/units.h"
 #include "channel/caller.h"
+#include "vm/wake.h"
 
 #define NEVER UINT64_MAX
 
@@ -33,7 +34,7 @@ int session_open(struct session *session, struct vm_spec *spec, struct time_limi
     session->time_limit = limit.timeout ? now + limit.timeout : NEVER;
     session->kill_at = limit.timeout ? session->time_limit + limit.kill_after : NEVER;
     session->give_up_at = limit.timeout ? session->kill_at + ANSWER_MS : NEVER;
-    session->answer_by = NEVER;
+    session->answer_by = session->woken_at = NEVER;
     if (child_prepare(&session->signals, error) < 0)
         return -1;
     return vmm_start(&session->vmm, spec, &session->signals, error);
@@ -194,7 +195,10 @@ static int connect_guest(struct session *session, struct error *error)
     client_open(&session->client, fd);
     session->client.greeted = session->vmm.has_greeted;
     session->connected = true;
-    return 0;
+    if (session->spec->snapshot == NULL || session->vmm.has_greeted)
+        return 0;
+    session->woken_at = now_ms();
+    return wake_send(session->spec, fd, error);
 }
 
 static int turn(struct session *session, struct job *job, struct error *error)
@@ -247,6 +251,8 @@ int session_await_guest(struct session *session, struct error *error)
                 : turn(session, NULL, error) < 0)
             return -1;
     }
+    session->is_set_up = vmm->pool >= 0 || (session->woken_at != NEVER &&
+                                            now_ms() - session->woken_at < WAKE_LATE_MS);
     if (session->spec->snapshot == NULL || vmm->pool >= 0)
         return 0;
     monitor_close(&vmm->monitor);

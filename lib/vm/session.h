@@ -19,6 +19,9 @@ struct session {
     struct child signals;
     struct vmm vmm;
     bool connected;
+    /* When the guest was sent what wake.h describes, on connecting; or UINT64_MAX. */
+    uint64_t woken_at;
+    bool is_set_up;
     struct client client;
     struct watch watch;
     enum session_phase phase;

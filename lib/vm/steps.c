@@ -6,10 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/program.h"
@@ -17,9 +15,9 @@
 #include "channel/caller.h"
 #include "channel/ending.h"
 #include "channel/request.h"
+#include "vm/wake.h"
 
 enum {
-    CLOCK_ERROR_MS = 1000,
     SETUP_TRIES = 3
 };
 
@@ -37,43 +35,17 @@ static struct job *start(struct session *session, struct text *request, int inpu
                         (int[]){input, output, caller_stream(STDERR_FILENO)});
 }
 
-static int set_up(struct session *session, const struct vm_spec *spec, struct error *error)
-{
-    uint8_t seed[32];
-    struct timespec now;
-    if (getrandom(seed, sizeof(seed), 0) != sizeof(seed) || clock_gettime(CLOCK_REALTIME, &now) < 0)
-        return fail_errno(error, "cannot get the time and random bytes for the guest");
-    AUTO_TEXT struct text digits = {0};
-    for (size_t i = 0; i < sizeof(seed); i++)
-        text_addf(&digits, "%02x", seed[i]);
-
-    struct text request = {0};
-    request_add(&request, "action", "setup");
-    request_add_number(&request, "time", (uint64_t)(now.tv_sec * 1000000000 + now.tv_nsec));
-    request_add(&request, "entropy", digits.data);
-    if (spec->snapshot != NULL)
-        request_add(&request, "restored", "");
-    if (spec->snapshot != NULL && spec->snapshot->manifest.warm != NULL)
-        request_add(&request, "boot-id", "");
-    if (spec->tap.device != NULL) {
-        request_add(&request, "address", spec->tap.address);
-        request_add(&request, "gateway", spec->tap.gateway);
-    }
-    return finish(session, start(session, &request, -1, -1), error);
-}
-
 int step_setup(struct session *session, const struct vm_spec *spec, struct error *error)
 {
-    if (session->vmm.pool >= 0)
-        return 0;
-    /* The guest's clock is behind by up to the time that this took, so a slow try is repeated. */
-    for (int tries = 1;; tries++) {
+    for (int tries = 0; !session->is_set_up && tries < SETUP_TRIES; tries++) {
         const uint64_t began = now_ms();
-        if (set_up(session, spec, error) < 0)
+        AUTO_TEXT struct text request = {0};
+        if (wake_describe(spec, &request, error) < 0 ||
+            finish(session, start(session, &request, -1, -1), error) < 0)
             return -1;
-        if (now_ms() - began < CLOCK_ERROR_MS || tries == SETUP_TRIES)
-            return 0;
+        session->is_set_up = now_ms() - began < WAKE_LATE_MS;
     }
+    return 0;
 }
 
 int step_settle(struct session *session, bool last, struct error *error)

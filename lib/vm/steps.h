@@ -14,7 +14,7 @@ struct command {
     bool wants_terminal;
 };
 
-/* The clock, entropy and the network. */
+/* The clock, entropy and the network, unless the guest has them. A slow try is repeated. */
 MUST_CHECK int step_setup(struct session *session, const struct vm_spec *spec, struct error *error);
 /* Has the guest write out all that it holds for its disks. `last` first ends every process. */
 MUST_CHECK int step_settle(struct session *session, bool last, struct error *error);

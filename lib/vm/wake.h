@@ -1,0 +1,20 @@
+/*
+ * What a guest is told before its first command: the time, entropy, and its network.
+ *
+ * That is a job like any other, but for a guest that dials anew after a restore. There it is the
+ * first thing on the channel, and init acts on it by itself: in a fresh clone, a process more costs
+ * a fault for every page that it touches.
+ */
+#pragma once
+
+#include "base/text.h"
+#include "vm/spec.h"
+
+enum {
+    /* The guest's clock is behind by up to the time that telling it took. */
+    WAKE_LATE_MS = 1000
+};
+
+MUST_CHECK int wake_describe(const struct vm_spec *spec, struct text *request, struct error *error);
+/* For a channel that has just been accepted. */
+MUST_CHECK int wake_send(const struct vm_spec *spec, int channel, struct error *error);
