@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# fcboot.bats on Firecracker with this host's own KVM.
+# fcboot.bats and fcsnap.bats on Firecracker with this host's own KVM.
 
 load helpers/common
 
@@ -7,5 +7,5 @@ load helpers/common
     needs firecracker
     grep -qwE 'vmx|svm' /proc/cpuinfo && [[ -w /dev/kvm ]] ||
         skip "this host has no hardware KVM; the lab runs the suite"
-    CORDON_VMM=firecracker bats --tap --print-output-on-failure "$BATS_TEST_DIRNAME/fcboot.bats"
+    CORDON_VMM=firecracker bats --tap --print-output-on-failure "$BATS_TEST_DIRNAME"/{fcboot,fcsnap}.bats
 }
