@@ -59,7 +59,7 @@ END
 # These need the shell's completions of other commands.
 wrapped_cases() {
     cat <<'END'
-cordon -p default chown roo^        cordon -p default chown root
+cordon printenv CORDON_TEST_V^      cordon printenv CORDON_TEST_VARIABLE
 cordon --mode=apply -- rmdir s^     cordon --mode=apply -- rmdir sources/
 nswrap llwrap -p base scwrap --oc^  nswrap llwrap -p base scwrap --oci
 cordon -- true --works^             cordon -- true --works

@@ -19,6 +19,7 @@ setup() {
 }
 
 teardown() {
+    common_teardown
     bed_stop
 }
 
@@ -51,17 +52,41 @@ built() {
     [[ $(<result) == made ]]
 }
 
-@test "installed: the wrappers chain by hand, and cordon-sh is make's shell" {
+@test "installed: the wrappers chain by hand, and cordon-sh is the shell of make and a sub-make" {
     run -0 "${ALONE[@]}" llwrap -p base scwrap echo one
     [[ $output == one ]]
     run -0 "${ALONE[@]}" scwrap llwrap -p base echo two
     [[ $output == two ]]
-    printf 'all:\n\t@cat %s || echo refused\n' "$OUTSIDE/key" >Makefile
+    printf 'all:\n\t@$(MAKE) inner\ninner:\n\t@cat %s || echo refused\n' "$OUTSIDE/key" >Makefile
     echo secret >"$OUTSIDE/key"
     run -0 make
     said secret
     run -0 "${ALONE[@]}" make SHELL=cordon-sh
     said refused
+}
+
+@test "installed: a held sandbox keeps its files from one joiner to the next" {
+    built holdwrap
+    background "${ALONE[@]}" cordon --hold "$OUTSIDE/socket" --ready-fd 9 9>"$OUTSIDE/ready"
+    eventually test -s "$OUTSIDE/ready"
+    "${ALONE[@]}" cordon --join "$OUTSIDE/socket" -- sh -c 'echo kept >/dev/shm/note'
+    run -0 "${ALONE[@]}" cordon --join "$OUTSIDE/socket" -- cat /dev/shm/note
+    [[ $output == kept ]]
+}
+
+@test "installed: cordon finds the helpers that explain and trace" {
+    built cordon-trace
+    echo secret >"$OUTSIDE/key"
+    run -1 "${ALONE[@]}" cordon --explain "$OUTSIDE/key"
+    said "$OUTSIDE/key"
+    run -0 "${ALONE[@]}" cordon --trace -- sh -c 'cat "$0" 2>/dev/null; true' "$OUTSIDE/key"
+    said "$OUTSIDE/key"
+}
+
+@test "installed: a run is recorded as a span" {
+    built otelwrap
+    "${ALONE[@]}" cordon --otel="$OUTSIDE/spans" -- true
+    grep -q resourceSpans "$OUTSIDE/spans"
 }
 
 @test "installed: a WASI guest runs on the installed Wasmtime" {
