@@ -104,7 +104,7 @@ static int make_network(const struct keeper *keeper, struct error *error)
 static int give_up_privilege(const char *command, struct error *error)
 {
     AUTO_FREE char *tool = geteuid() == 0 ? chain_next(command) : NULL;
-    if (tool == NULL || !str_list_has("nswrap,fcboot,fcsnap", ',', path_base(tool)))
+    if (tool == NULL || !str_list_has("holdwrap,nswrap,fcboot,fcsnap", ',', path_base(tool)))
         return privilege_drop(error);
     for (long bit = 0; prctl(PR_CAPBSET_READ, bit, 0L, 0L, 0L) >= 0; bit++) {
         if (bit != CAP_SETFCAP && bit != CAP_DAC_OVERRIDE &&
