@@ -360,6 +360,15 @@ print(s.recv(999)[12:].decode())' "$SOCKET"
     run -1 grep secret events "$OUTSIDE/own"
 }
 
+@test "a joined command has the holder's network and no other" {
+    needs egressctl getent
+    # The gate answers these itself, and forwards no query.
+    hold cordon --allow allowed.test --upstream-proxy none
+    joined 'getent hosts allowed.test'
+    run -2 joined 'getent hosts other.test'
+    stop
+}
+
 @test "a joined command has a span of its own" {
     needs otelwrap jq
     hold cordon

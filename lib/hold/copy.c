@@ -121,8 +121,6 @@ static void end_errand(struct copy *copy)
     copy->phase = COPY_IDLE;
     drop(&copy->spool);
     drop(&copy->record);
-    drop(&copy->errand.output);
-    drop(&copy->errand.errors);
     copy_disown(copy);
 }
 
@@ -142,6 +140,15 @@ void copy_disown(struct copy *copy)
     free((char *)copy->errand.changes);
     copy->errand.changes = NULL;
     copy->errand.apply = false;
+    drop(&copy->errand.output);
+    drop(&copy->errand.errors);
+    /* The agent must not keep a stream of one who has left, nor fail for want of it. */
+    if (copy->job != NULL) {
+        struct receiver *errors = &copy->job->output[1];
+        drop(&errors->fd);
+        errors->fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+        errors->manner = MANNER_PLAIN;
+    }
 }
 
 static int start_worker(struct copy *copy, int (*work)(struct copy *, struct error *),
