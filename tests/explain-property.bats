@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# lab: 6.1
 # What --explain says is what the kernel does. CORDON_SEED and CORDON_CASES choose other cases.
 
 load helpers/common

@@ -119,7 +119,7 @@ load helpers/process
 
 @test "for a VM or a component, hosts and the summary are answered, and the rest refused" {
     run -0 cordon --rootfs r.ext4 --allow a.test --ro "$OUTSIDE" --summary --explain a.test:443
-    said "virtual machine"
+    said "throw-away VM"
     said "A copy of the workspace: $WORK"
     said "Read: $OUTSIDE"
     never_said /usr

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # user: ordinary
+# lab: 6.1
 # What depends on the kernel's ptrace and seccomp, in few processes.
 # shellcheck disable=SC2016,SC2154 # the inner shells expand these, and bats sets stderr
 

@@ -53,7 +53,7 @@ load helpers/trace
 }
 
 @test "harmless probes are left out, unless nothing else explains a failure" {
-    run -0 --separate-stderr traced sh -c 'test -d "$0"; true' "$OUTSIDE/../home/.cache/cordon/copies"
+    run -0 --separate-stderr traced sh -c 'test -d "$0"; true' "$OUTSIDE"
     [[ $stderr == "cordon-trace: nothing was denied, leaving out "*" harmless probe"* && $stderr != *$'\n'* ]]
     recorded '.event == "probe" and .harmless'
     run -1 --separate-stderr traced test -d "$OUTSIDE"
@@ -113,7 +113,7 @@ threading.Event().wait()' "$OUTSIDE"
 
 @test "the calling shell can suspend, resume and interrupt a traced command" {
     for tail in "" "| cat"; do
-        terminal bash --norc -i <<END
+        terminal env --default-signal bash --norc -i <<END
 type cordon --trace sh -c 'echo \$((20 + 1)); read a; echo got \$a; exec sleep 100' $tail
 see 21
 key z

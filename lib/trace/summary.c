@@ -220,8 +220,7 @@ int summary_write(struct policy *policy, enum tier tier, const struct sandbox *s
 {
     static const char *const openings[] = {
         [TIER_PROCESS] = "The command runs as a confined process, and can reach only this.\n",
-        [TIER_VM] = "The command runs in a throw-away virtual machine. Beyond that machine's own "
-                    "files it can reach only this.\n",
+        [TIER_VM] = "The command runs in a throw-away VM, and can reach only its files and this.\n",
         [TIER_WASI] = "The command is a WebAssembly component, and can reach only this.\n",
     };
     static const char *const endings[] = {
