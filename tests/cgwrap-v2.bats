@@ -40,6 +40,7 @@ mount -t cgroup2 none /sys/fs/cgroup
 mount -t tmpfs -o mode=755 none /run
 mount -t tmpfs -o mode=755 none /etc/systemd
 mkdir /etc/systemd/system
+printf '[Manager]\nDefaultTimeoutStartSec=10min\n' >/etc/systemd/system.conf
 for target in sysinit basic lab; do
     printf '[Unit]\nDefaultDependencies=no\n' >/etc/systemd/system/$target.target
 done
@@ -52,7 +53,11 @@ END
     background unshare --pid --fork --kill-child --mount --mount-proc \
         penned unshare --cgroup sh -e boot &>boot.log
     eventually pgrep -P $! >init
-    eventually test -S "/proc/$(<init)/root/run/user/65534/bus"
+    # Emulated on a busy machine, the boot can take minutes.
+    local bus
+    bus=/proc/$(<init)/root/run/user/65534/bus
+    for _ in 1 2 3 4 5; do ! eventually test -S "$bus" 2>/dev/null || break; done
+    test -S "$bus"
     SESSION=$PEN/leaf/user.slice/user-65534.slice/session
     mkdir "$SESSION"
 }
