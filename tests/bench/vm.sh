@@ -11,14 +11,18 @@ vm="fcboot --best-effort --vmm $vmm --kernel $kernel --ram 256M --rootfs $files/
 cd "$BENCH_DIR"
 
 own_work() {
-    local image cpu_ms peak_kb
+    local image size cpu_ms peak_kb
     cp --sparse=always "$files/root.ext4" padded.ext4
     truncate -s 100G padded.ext4
+    heading "fcboot's own work"
     for image in "$files/root.ext4" padded.ext4; do
+        size=$(du -h --apparent-size "$image" | cut -f1)
         # shellcheck disable=SC2086 # the words of a command
         read -r cpu_ms peak_kb < <(python3 "$here/../vm/own_work.py" 7 $vm --rootfs "$image")
-        target "fcboot's CPU time in ms, image of $(du -h --apparent-size "$image" | cut -f1)" "$cpu_ms" 3
-        target "fcboot's peak memory in MiB" "$peak_kb / 1024" 2
+        figure "CPU time, image of $size" "$cpu_ms" ms
+        figure "peak memory, image of $size" "$peak_kb" KiB
+        target "fcboot's CPU time in ms, image of $size" "$cpu_ms" 3
+        target "fcboot's peak memory in MiB, image of $size" "$peak_kb / 1024" 2
     done
 }
 
@@ -33,6 +37,7 @@ boot() {
         --arg line "$line" '{
         "boot-source": {kernel_image_path: $kernel, initrd_path: "bare.cpio", boot_args: $line},
         "machine-config": {vcpu_count: 1, mem_size_mib: 256}, drives: []}' >bare.json
+    heading "Boot$label"
     measure 2 "$runs" bare "firecracker --no-api --level Error --config-file bare.json" \
         fcboot "$vm -- true"
     target "fcboot -- true / bare Firecracker$label" "${MEDIAN[fcboot]} / ${MEDIAN[bare]}" 1.10
@@ -50,6 +55,7 @@ for n in range(10000):
     cat >by-tar <<END
 tar -C tree -c . | $vm -- sh -c 'mkdir /w && cd /w && tar -x && $change && tar -c */7' | tar -C tree -x
 END
+    heading "A workspace$label"
     measure "$rounds" "$runs" boot "$vm -- sh -c :" tar "bash -o pipefail by-tar" \
         workspace "$vm --workspace tree --mode apply -- sh -c '$change'"
     target "workspace / tar, less the boot$label" \
