@@ -7,6 +7,7 @@
 #include "base/chain.h"
 #include "base/path.h"
 #include "landlock/abi.h"
+#include "ns/repository.h"
 #include "policy/places.h"
 #include "trace/lore.h"
 
@@ -45,21 +46,6 @@ static int grant_chain(struct grants *grants, const struct policy *policy, const
     return program ? grants_add_chain(grants, policy, program, error) : 0;
 }
 
-/* Gives the workspace. A repository outside a copy is read-only. */
-static const char *prepare_copy(struct sandbox *sandbox, struct error *error)
-{
-    struct policy *policy = sandbox->policy;
-    if (places_git(policy, error) < 0)
-        return NULL;
-    const char *repository = policy->places.git_common_dir;
-    vec_each (grant, &sandbox->grants.list) {
-        if (repository && grant->rule && rule_is_built_in(grant->rule) &&
-            str_equal(grant->path, repository))
-            grant->access &= ~(unsigned)ACCESS_WRITE;
-    }
-    return policy->places.workspace;
-}
-
 /* llwrap looks for each grant inside the view, and refuses to go on without one. */
 static int check_reach(const struct sandbox *sandbox, struct error *error)
 {
@@ -88,10 +74,10 @@ int sandbox_load(struct sandbox *sandbox, struct policy *policy, bool has_view, 
     if (!has_view)
         return 0;
     const bool copies = policy_number(policy, KEY_MODE, MODE_DIRECT) != MODE_DIRECT;
-    const char *copied = copies ? prepare_copy(sandbox, error) : NULL;
-    if ((copies && copied == NULL) || guards_resolve(&sandbox->guards, policy, error) < 0)
+    if ((copies && repository_make_read_only(&sandbox->grants, policy, error) < 0) ||
+        guards_resolve(&sandbox->guards, policy, error) < 0)
         return -1;
-    view_plan_make(&sandbox->grants, copied, &sandbox->plan);
+    view_plan_make(&sandbox->grants, copies ? policy->places.workspace : NULL, &sandbox->plan);
     return check_reach(sandbox, error);
 }
 
