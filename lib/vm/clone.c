@@ -1,7 +1,9 @@
 #include "vm/clone.h"
 
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/program.h"
@@ -11,8 +13,9 @@
 #include "vm/steps.h"
 
 enum {
-    /* A waiting guest's clock drifts, and the host's may be set. */
-    REFRESH_MS = 30 * 1000
+    /* A waiting guest's clock drifts. */
+    REFRESH_MS = 10 * 60 * 1000,
+    LEAP_MS = 100,
 };
 
 struct keeper {
@@ -20,7 +23,17 @@ struct keeper {
     struct session session;
     pid_t pool;
     int control;
+    /* What clock_offset gave when the guest's clock was set. */
+    int64_t offset;
 };
+
+/* Changes when the host's clock is set, or the host has slept, which no guest notices. */
+static int64_t clock_offset(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000 - (int64_t)now_ms();
+}
 
 static bool is_told_to_end(struct session *session)
 {
@@ -40,6 +53,7 @@ static int stand_by(struct keeper *keeper, struct error *error)
     for (uint64_t refresh_at = now_ms() + REFRESH_MS; !is_told_to_end(session);) {
         const uint64_t now = now_ms();
         if (now >= refresh_at) {
+            keeper->offset = clock_offset();
             session->is_set_up = false;
             if (step_setup(session, &keeper->spec, error) < 0)
                 return -1;
@@ -59,7 +73,9 @@ static int stand_by(struct keeper *keeper, struct error *error)
         session->died = watched[1].revents != 0 || console_says_halted(console);
         if (session->died)
             return fail(error, "a waiting VM died");
-        if (watched[0].revents != 0)
+        if (llabs(clock_offset() - keeper->offset) > LEAP_MS)
+            refresh_at = 0;
+        else if (watched[0].revents != 0)
             return 1;
     }
     return 0;
@@ -108,6 +124,7 @@ int clone_keep(struct invocation *invocation, const char *snapshot, pid_t pool, 
     keeper->spec = VM_SPEC_EMPTY;
     keeper->pool = pool;
     keeper->control = control;
+    keeper->offset = clock_offset();
 
     struct error error;
     struct snapshot *opened = snapshot_open(snapshot, &error);

@@ -35,13 +35,14 @@ save_bare() {
     ./init save
 }
 
-# start_pool SIZE
+# start_pool SIZE SECONDS: fails if it is not full by then.
 start_pool() {
+    local deadline=$((SECONDS + $2))
     rm -f events
     fcsnap pool snap --best-effort --size "$1" --listen pool --events events &
     pool=$!
     until grep -qs "\"ready\":$1," events; do
-        kill -0 "$pool"
+        kill -0 "$pool" && ((SECONDS < deadline)) || return
         sleep 0.5
     done
 }
@@ -61,7 +62,7 @@ speed() {
 until tail -n 1 events | grep -q '"ready":2,'; do sleep 0.1; done
 sleep ${CORDON_LAB:+0.3} 0.05
 END
-    start_pool 2
+    start_pool 2 600
     heading "Time to run a command$label"
     measure "$rounds" "$runs" "bare restore and echo" "./init echo" \
         "fcboot --snapshot" "fcboot --best-effort --snapshot snap -- true" \
@@ -87,11 +88,17 @@ family() {
 }
 
 density() {
-    local count before private whole
+    local count before private whole most
     heading "Memory of an idle clone"
     for count in 1 10 50; do
         before=$(pinned)
-        start_pool "$count"
+        # Under emulation the timers of idle guests can take all of the processor.
+        start_pool "$count" 180 || {
+            echo "skipped: a pool of $count was not full within three minutes"
+            stop_pool
+            break
+        }
+        most=$count
         whole=$(($(pinned) - before))
         private=$(family "$pool" | sed 's|.*|/proc/&/smaps_rollup|' |
             xargs cat | awk '/^Pss_Anon:/ { sum += $2 } END { print sum }')
@@ -100,7 +107,7 @@ density() {
         figure "with the kernel's, one of $count" "$(awk "BEGIN { printf \"%.2f\", $whole / $count / 1024 }")" MiB
     done
     figure "the snapshot, shared by all" "$(du -sm snap | cut -f 1)" MiB
-    target "MiB private to an idle clone, of 50" "$private / $count / 1024" 5
+    target "MiB private to an idle clone, of $most" "$private / $most / 1024" 5
 }
 
 trap 'kill $(jobs -p) 2>/dev/null || true; rm -rf "$BENCH_DIR"' EXIT
