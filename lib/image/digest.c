@@ -3,6 +3,8 @@
 #include <nettle/base16.h>
 #include <string.h>
 
+#include "base/nettle.h"
+
 bool digest_starts(const char *text)
 {
     return strspn(text, "0123456789abcdef") == DIGEST_DIGITS;
@@ -44,7 +46,7 @@ struct digest_stream digest_stream_over(struct stream *source)
 struct digest digest_stream_result(struct digest_stream *stream)
 {
     uint8_t bytes[SHA256_DIGEST_SIZE];
-    sha256_digest(&stream->context, sizeof(bytes), bytes);
+    NETTLE_DIGEST(sha256_digest, &stream->context, bytes);
     struct digest digest = {0};
     base16_encode_update(digest.hex, sizeof(bytes), bytes);
     return digest;

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/nettle.h"
 #include "image/dirblocks.h"
 #include "image/inode.h"
 
@@ -187,7 +188,9 @@ static errcode_t open_file_system(struct build *build, uint64_t blocks, uint64_t
     /* Nothing may depend on the clock, on chance or on the processor. 0 would mean the clock. */
     struct ext2_super_block *super = build->fs->super;
     build->fs->now = super->s_mkfs_time = super->s_lastcheck = 1;
-    sha256_digest(&build->identity, sizeof(super->s_uuid), super->s_uuid);
+    uint8_t identity[SHA256_DIGEST_SIZE];
+    NETTLE_DIGEST(sha256_digest, &build->identity, identity);
+    memcpy(super->s_uuid, identity, sizeof(super->s_uuid));
     super->s_def_hash_version = DIRECTORY_HASH;
     super->s_flags = EXT2_FLAGS_UNSIGNED_HASH;
     super->s_max_mnt_count = -1;

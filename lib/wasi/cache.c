@@ -12,16 +12,9 @@
 
 #include "base/dirs.h"
 #include "base/file.h"
+#include "base/nettle.h"
 #include "base/path.h"
 #include "wasi/binary.h"
-
-/* Nettle 4 dropped the length from its digest functions. */
-#include <nettle/version.h>
-#if NETTLE_VERSION_MAJOR >= 4
-#define DIGEST(function, state, out) function(state, out)
-#else
-#define DIGEST(function, state, out) function(state, sizeof(out), out)
-#endif
 
 enum {
     SECRET_SIZE = 32
@@ -76,7 +69,7 @@ char *cache_name(const struct text *binary, const char *variant)
     uint8_t digest[SHA256_DIGEST_SIZE];
     sha256_init(&hash);
     sha256_update(&hash, binary->length, (const uint8_t *)text_string(binary));
-    DIGEST(sha256_digest, &hash, digest);
+    NETTLE_DIGEST(sha256_digest, &hash, digest);
 
     struct text name = {0};
     for (size_t i = 0; i < sizeof(digest); i++)
@@ -109,10 +102,10 @@ static bool sign(const struct cache *cache, const char *name, const struct text 
         sha256_update(&state.hash, sizeof(seal->salt), seal->salt);
         sha256_update(&state.hash, strlen(name) + 1, (const uint8_t *)name);
         sha256_update(&state.hash, sizeof(state.secret), state.secret);
-        DIGEST(sha256_digest, &state.hash, state.key);
+        NETTLE_DIGEST(sha256_digest, &state.hash, state.key);
         umac128_set_key(&state.mac, state.key);
         umac128_update(&state.mac, code->length, (const uint8_t *)text_string(code));
-        DIGEST(umac128_digest, &state.mac, seal->tag);
+        NETTLE_DIGEST(umac128_digest, &state.mac, seal->tag);
     }
     /* This process goes on to run the guest. */
     explicit_bzero(&state, sizeof(state));
