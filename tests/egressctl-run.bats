@@ -252,6 +252,29 @@ gateway_of() {
     eventually grep -qx "sink 3000000" "$BED/log"
 }
 
+# fill PORT: sends until the connection takes no more, prints the count, and ends.
+fill() {
+    gated --events events.jsonl --allow "a.test:$1" -- "$PYTHON" -c '
+import contextlib, socket, sys
+line, total = socket.create_connection(("a.test", sys.argv[1])), 0
+line.settimeout(0.3)
+with contextlib.suppress(TimeoutError):
+    while total < 1 << 28:
+        total += line.send(bytes(65536))
+print(total)' "$1"
+}
+
+@test "the last bytes wait for a late server, and their loss to a deaf one is reported" {
+    run -0 --separate-stderr fill 7001
+    eventually grep -qx "sink $output" "$BED/log"
+    [[ -z $stderr ]]
+    run -1 grep failure events.jsonl
+
+    run -0 --separate-stderr fill 7002
+    [[ $stderr == *"warning: a server did not take the last bytes"* ]]
+    grep -q '"port":7002,.*"failure":"the last bytes were not delivered"' events.jsonl
+}
+
 @test "a client that insists on a proxy gets one, under the same rules" {
     local rules=(--proxy-env --allow a.test --allow a.test:80)
     run -0 gated "${rules[@]}" -- sh -c 'curl -sS -x "${https_proxy:?}" https://a.test/ http://a.test/ http://a.test/'

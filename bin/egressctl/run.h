@@ -32,6 +32,8 @@ enum message_kind {
     /* Gateway to keeper: it is confined; it wants a socket of the family `number`. */
     MESSAGE_READY,
     MESSAGE_WANT_SOCKET,
+    /* Gateway to keeper: some of what the command sent has not reached its server. */
+    MESSAGE_UNDELIVERED,
     /* To the keeper, with a line of text. With `number` set the sender waits for the reply. */
     MESSAGE_DENIAL,
     MESSAGE_REPLY,

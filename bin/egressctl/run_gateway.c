@@ -97,7 +97,8 @@ int gateway_main(struct run *run, int keeper)
         if (gateway_turn(gateway, &error) < 0)
             return EXIT_REFUSED;
     }
-    gateway_finish(gateway);
+    if (!gateway_finish(gateway))
+        message_send(keeper, MESSAGE_UNDELIVERED, 0, -1);
     /* The keeper need not wait while this process is taken down. */
     close(keeper);
     return 0;

@@ -171,6 +171,8 @@ static void serve(struct keeper *keeper, int *channel)
     AUTO_CLOSE int fd = -1;
     if (message.kind == MESSAGE_DENIAL) {
         respond(keeper, message.text);
+    } else if (message.kind == MESSAGE_UNDELIVERED) {
+        report("warning: a server did not take the last bytes that the command sent it");
     } else if (message.kind == MESSAGE_WANT_SOCKET) {
         fd = socket_open(message.number == AF_INET ? IP_LOOPBACK4 : IP_LOOPBACK6, SOCK_STREAM);
     } else {

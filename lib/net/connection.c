@@ -70,6 +70,14 @@ void connection_close(struct connection *connection, bool reset)
     gateway->open_count--;
 }
 
+void connection_abandon(struct connection *connection)
+{
+    struct decision decision = decision_of(connection);
+    decision.failure = "the last bytes were not delivered";
+    record(connection, &decision);
+    connection_close(connection, true);
+}
+
 static void linger(struct connection *connection)
 {
     struct peeked peeked = stream_peek(&connection->client);

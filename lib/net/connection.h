@@ -109,6 +109,8 @@ void connection_fail(struct connection *connection, const char *why);
 /* Gives the client the refusal that was noted. */
 void connection_refuse(struct connection *connection);
 void connection_close(struct connection *connection, bool reset);
+/* Resets a connection whose server has not taken the client's last bytes, and records that. */
+void connection_abandon(struct connection *connection);
 void connections_sweep(struct gateway *gateway);
 
 void route_begin(struct connection *connection, enum listener_role role);

@@ -13,7 +13,7 @@ enum {
     SPARE_DESCRIPTORS = 320,
     /* The addresses never change, but the policy of a snapshot's next run may. */
     SYNTHETIC_TTL = 60,
-    DRAIN_IDLE_MS = 1000,
+    DRAIN_IDLE_MS = 5000,
     DRAIN_MS = 10000,
 };
 
@@ -141,7 +141,7 @@ static bool any_has_more_to_send(struct gateway *gateway)
     return false;
 }
 
-void gateway_finish(struct gateway *gateway)
+static void drain(struct gateway *gateway)
 {
     const uint64_t start = now_ms();
     uint64_t progress = start;
@@ -155,13 +155,24 @@ void gateway_finish(struct gateway *gateway)
         if (gateway->sent != sent)
             progress = now;
     }
+}
+
+bool gateway_finish(struct gateway *gateway)
+{
+    drain(gateway);
+    bool delivered = true;
     while (!TAILQ_EMPTY(&gateway->open)) {
         struct connection *connection = TAILQ_FIRST(&gateway->open);
-        if (connection->stage == GREETING)
+        if (connection->stage == GREETING) {
             route_time_out(connection);
-        else
-            connection_close(connection, has_more_to_send(connection));
+        } else if (has_more_to_send(connection)) {
+            connection_abandon(connection);
+            delivered = false;
+        } else {
+            connection_close(connection, false);
+        }
     }
     connections_sweep(gateway);
     journal_flush(gateway->journal);
+    return delivered;
 }

@@ -33,5 +33,8 @@ MUST_CHECK int gateway_listen(struct gateway *gateway, int fd, enum listener_rol
                               struct error *error);
 /* One turn of the loop. */
 MUST_CHECK int gateway_turn(struct gateway *gateway, struct error *error);
-/* Delivers what the command wrote before it ended, and closes and records every connection. */
-void gateway_finish(struct gateway *gateway);
+/*
+ * Delivers what the command wrote before it ended, and closes and records every connection.
+ * Returns whether all of it was taken in time.
+ */
+bool gateway_finish(struct gateway *gateway);

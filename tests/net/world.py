@@ -164,6 +164,17 @@ class Sink(socketserver.BaseRequestHandler):
             note(f"sink {total}")
 
 
+class LateSink(Sink):
+    def handle(self):
+        time.sleep(2)
+        super().handle()
+
+
+class Deaf(socketserver.BaseRequestHandler):
+    def handle(self):
+        threading.Event().wait()
+
+
 class Datagrams(socketserver.BaseRequestHandler):
     def handle(self):
         note(f"udp {self.request[0]!r}")
@@ -212,7 +223,8 @@ servers = [
     socketserver.ThreadingUDPServer((SERVER, 7000), Datagrams),
     *(Streams(("::", port), handler) for port, handler in {
         80: Site, 8080: Site, 443: SecureSite, 8443: SecureSite,
-        22: Banner, 2222: Banner, 7000: Sink, 3128: Proxy}.items()),
+        22: Banner, 2222: Banner, 7000: Sink, 7001: LateSink, 7002: Deaf,
+        3128: Proxy}.items()),
 ]
 for server in servers:
     threading.Thread(target=server.serve_forever, args=(3600,)).start()
