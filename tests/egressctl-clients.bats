@@ -7,7 +7,7 @@ load helpers/net
 
 setup_file() {
     net_setup_file
-    "$NET_TESTS/registries" "$BED"
+    [[ $OBSTACLE ]] || "$NET_TESTS/registries" "$BED"
 }
 teardown_file() { bed_stop; }
 setup() {

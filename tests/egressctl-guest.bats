@@ -8,20 +8,17 @@ load helpers/common
 load helpers/net
 
 setup_file() {
-    needs fcboot
-    [[ -w /dev/net/tun ]] || skip "this user may not open /dev/net/tun"
-    if [[ -n ${CORDON_LAB:-} ]]; then needs firecracker; else needs qemu-system-x86_64; fi
-    export FILES
-    FILES=$("$BATS_TEST_DIRNAME/vm/files") || skip "there is no guest to boot"
-    net_setup_file
+    export VMM=${CORDON_LAB:+firecracker} FILES OBSTACLE=
+    VMM=${VMM:-qemu}
+    [[ -w /dev/net/tun ]] || OBSTACLE="this user may not open /dev/net/tun"
+    FILES=$("$BATS_TEST_DIRNAME/vm/files") || OBSTACLE="there is no guest to boot"
+    net_setup_file fcboot "${VMM/qemu/qemu-system-x86_64}"
 }
 teardown_file() { bed_stop; }
 setup() {
     net_setup
     cp "$BED/ca.pem" "$NET_TESTS/client.py" .
-    local vmm=qemu
-    [[ -z ${CORDON_LAB:-} ]] || vmm=firecracker
-    GUEST=(--vmm "$vmm" --rootfs "$FILES/root.ext4" --kernel "$FILES/6.12" --ram 256M --workspace .)
+    GUEST=(--vmm "$VMM" --rootfs "$FILES/root.ext4" --kernel "$FILES/6.12" --ram 256M --workspace .)
 }
 teardown() { common_teardown; }
 

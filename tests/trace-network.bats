@@ -8,7 +8,7 @@ load helpers/trace
 
 setup_file() {
     net_setup_file
-    "$NET_TESTS/registries" "$BED"
+    [[ $OBSTACLE ]] || "$NET_TESTS/registries" "$BED"
 }
 teardown_file() { bed_stop; }
 setup() { net_setup; }

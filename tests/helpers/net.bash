@@ -2,14 +2,19 @@
 # shellcheck source=../net/bed.bash
 source "$BATS_TEST_DIRNAME/net/bed.bash"
 
+# net_setup_file [PROGRAM]...: starts the bed, unless there is an $OBSTACLE for the tests to skip on.
 net_setup_file() {
-    [[ -x $CORDON_BUILD/egressctl ]] || skip "egressctl was not built"
-    needs ip openssl curl jq "$PYTHON"
-    unshare --user --map-root-user --net true 2>/dev/null || skip "user namespaces are not allowed"
-    bed_start "$BATS_FILE_TMPDIR/bed"
+    export OBSTACLE=${OBSTACLE:-}
+    local program
+    for program in egressctl ip openssl curl jq "$PYTHON" "$@"; do
+        command -v "$program" >/dev/null || OBSTACLE="$program is not on PATH"
+    done
+    unshare --user --map-root-user --net true 2>/dev/null || OBSTACLE="user namespaces are not allowed"
+    [[ $OBSTACLE ]] || bed_start "$BATS_FILE_TMPDIR/bed"
 }
 
 net_setup() {
+    [[ ! $OBSTACLE ]] || skip "$OBSTACLE"
     common_setup
     bed_environment
     EVENTS=$BATS_TEST_TMPDIR/events
