@@ -29,7 +29,9 @@ in_namespace() {
     unshare -Urm true || skip "there are no user namespaces"
     export KEPT LAYER SINCE UPPER WORK
     unshare -Urm bash -ec "mount -t tmpfs spare /dev/shm
-        [[ \$WORK == /var/tmp/* ]] || mount -t tmpfs -o ro spare /var/tmp; $1"
+        [[ \$WORK == /var/tmp/* ]] ||
+            { mount --rbind /var/tmp /var/tmp && mount -o remount,bind,ro /var/tmp; }
+        $1"
 }
 
 @test "a file that both sides changed is a conflict: nothing is applied, and both are kept" {
