@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/chain.h"
 #include "base/child.h"
 #include "base/exec.h"
 #include "base/file.h"
@@ -114,6 +115,8 @@ static int start(struct run *run, struct error *error)
         return take_stops(run, error);
     if (far_end >= 0)
         fcntl(far_end, F_SETFD, 0);
+    if (run->trace)
+        chain_announce(CHAIN_LISTS_DENIALS);
     _exit(exec_command(run->invocation.operands));
 }
 

@@ -53,6 +53,9 @@ npm_project() {
     listed '[0-9]+' resolve a.test
     [[ $(advised) == $'[network]\nallow = a.test' && $(world_saw .) == 0 ]]
     event '{name: "a.test", verdict: "deny"}'
+    run -6 --separate-stderr on_host cordon --trace curl -s https://a.test/
+    listed '[0-9]+' resolve a.test
+    [[ $stderr != *egressctl:* ]]
     run ! --separate-stderr on_host cordon --trace --allow a.test sh -c \
         'curl -sf https://a.test/ >/dev/null; curl -sf http://a.test/'
     [[ $(advised) == $'[network]\nallow = a.test:80' && $(world_saw .) != 0 ]]

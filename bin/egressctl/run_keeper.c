@@ -34,6 +34,8 @@ struct keeper {
     int front;
     int gateway;
     pid_t front_pid;
+    /* By an outer link. */
+    bool denials_are_listed;
     struct strlist denials;
     bool frozen;
     /* Why the command must die, or NULL. */
@@ -252,7 +254,8 @@ static int keep(struct keeper *keeper)
     }
     /* A client that fails rarely says which host it missed. */
     const int status = exit_status_of(command->wait_status);
-    if (!events_have_file() && (status != 0 || keeper->run->request.settings.audit)) {
+    if (!events_have_file() && !keeper->denials_are_listed &&
+        (status != 0 || keeper->run->request.settings.audit)) {
         vec_each (denial, &keeper->denials)
             report("%s", *denial);
     }
@@ -261,7 +264,7 @@ static int keep(struct keeper *keeper)
 
 int keeper_main(struct run *run, int front, int gateway)
 {
-    struct keeper keeper = {run, front, gateway, run->child.parent};
+    struct keeper keeper = {run, front, gateway, run->child.parent, chain_has(CHAIN_LISTS_DENIALS)};
     struct error error;
     run->child.parent = getpid();
     if (make_network(&keeper, &error) < 0 || tree_adopt_orphans(&error) < 0 ||

@@ -19,6 +19,8 @@
 #define CHAIN_PROXY_ENV "proxy-env"
 /* otelwrap has set TRACEPARENT, and checked TRACESTATE, for the command. */
 #define CHAIN_TRACE_CONTEXT "trace-context"
+/* cordon-trace will list what was denied. */
+#define CHAIN_LISTS_DENIALS "lists-denials"
 /* Only granted paths exist; /tmp, /dev/shm, /dev/pts, /proc and the network are private. */
 #define CHAIN_NSWRAP "nswrap"
 #define CHAIN_LLWRAP "llwrap"
