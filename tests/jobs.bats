@@ -79,6 +79,23 @@ END
     cordon -- go test -vet=off -count=1 ./... | grep ^ok
 }
 
+@test "with the java profile, a program compiles and hashes, and Maven reads a project" {
+    needs javac mvn
+    cat >Main.java <<'END'
+class Main {
+    public static void main(String[] words) throws Exception {
+        System.out.println(java.security.MessageDigest.getInstance("SHA-256").getDigestLength());
+    }
+}
+END
+    echo '<project><modelVersion>4.0.0</modelVersion><groupId>test</groupId>
+        <artifactId>app</artifactId><version>1</version></project>' >pom.xml
+    cordon -p default -p java -- sh -c \
+        'javac Main.java && java Main | grep -x 32 && mvn -B -o validate | grep SUCCESS'
+    [[ ! -e /etc/maven/settings.xml ]] ||
+        cordon -p default -p java -- test ! -e /etc/maven/settings.xml
+}
+
 @test "git commits, branches and merges" {
     make_repository
     job c 'git checkout -qb topic && echo x >file && git add -A && git commit -qm change

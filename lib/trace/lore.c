@@ -25,7 +25,8 @@ static const char *const secret_names[] = {
 };
 
 static const char *const secret_paths[] = {
-    "/etc/*shadow*", "/etc/ssh/*_key", "/etc/ssl/private", "/etc/sudoers*", "/tmp/ssh-*",
+    "/etc/*shadow*", "/etc/ssh/*_key", "/etc/ssl/private",
+    "/etc/sudoers*", "/tmp/ssh-*",     "/etc/maven/settings.xml",
 };
 
 /* Whoever connects to these can run a program outside. */
@@ -77,9 +78,10 @@ static const char *const read_probes[] = {
     "/run/systemd/resolve/io.systemd.*",
     "/run/systemd/journal",
     "/dev/log",
+    "/tmp/hsperfdata_*",
 };
 
-static const char *const write_probes[] = {"/**/__pycache__"};
+static const char *const write_probes[] = {"/**/__pycache__", "/proc/*/coredump_filter"};
 
 static bool matches(const char *prefix, const char *const *globs, size_t count, const char *path)
 {
