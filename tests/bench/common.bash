@@ -39,9 +39,10 @@ heading() {
     printf '\n### %s\n' "$1"
 }
 
-# figure NAME NUMBER UNIT, in one of the units that report.py knows.
+# figure NAME NUMBER UNIT, in one of the units that report.py knows. Times are rounded.
 figure() {
-    printf '%-44s %9s %s\n' "$@"
+    local -A formats=([ms]=.2f [ns]=.1f)
+    printf "%-44s %9${formats[$3]:-s} %s\n" "$@"
 }
 
 # measure ROUNDS RUNS NAME COMMAND [NAME COMMAND]...
@@ -63,7 +64,7 @@ measure() {
     done
     while IFS=$'\t' read -r name median; do
         MEDIAN[$name]=$median
-        figure "$name" "$(printf %.2f "$median")" ms
+        figure "$name" "$median" ms
     done < <(jq -rs '[.[].results[]] | group_by(.command)
         | map({name: .[0].command, median: ([.[].times[]] | sort | .[length / 2 | floor] * 1000)})
         | sort_by(.median)[] | [.name, .median] | @tsv' "$BENCH_DIR"/round-*.json)

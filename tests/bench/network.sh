@@ -95,7 +95,7 @@ verdict() {
     heading "A TC verdict"
     for rules in -1 10 10000; do
         MEDIAN[$rules]=$(for _ in 1 2 3 4 5; do net-load verdict "$rules"; done | sort -n | sed -n 3p)
-        figure "${rules/-1/empty program, no} rules" "$(printf %.1f "${MEDIAN[$rules]}")" ns
+        figure "${rules/-1/empty program, no} rules" "${MEDIAN[$rules]}" ns
     done
     target "a verdict with 10,000 rules over an empty program" "${MEDIAN[10000]} / ${MEDIAN[-1]}" 4
 }

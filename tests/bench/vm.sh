@@ -19,7 +19,7 @@ own_work() {
         size=$(du -h --apparent-size "$image" | cut -f1)
         # shellcheck disable=SC2086 # the words of a command
         read -r cpu_ms peak_kb < <(python3 "$here/../vm/own_work.py" 7 $vm --rootfs "$image")
-        figure "CPU time, image of $size" "$(printf %.2f "$cpu_ms")" ms
+        figure "CPU time, image of $size" "$cpu_ms" ms
         figure "peak memory, image of $size" "$peak_kb" KiB
         target "fcboot's CPU time in ms, image of $size" "$cpu_ms" 3
         target "fcboot's peak memory in MiB, image of $size" "$peak_kb / 1024" 2
