@@ -70,10 +70,11 @@ static int on_option(void *context, int id, const char *value, struct error *err
 }
 
 static const struct usage usage = {
-    "[OPTION]... [--] WRAPPER [ARG]...",
-    "Set up canaries, run probes under a wrapper, and report which canaries they reached.",
-    option_specs,
-    on_option,
+    .synopsis = "[OPTION]... [--] WRAPPER [ARG]...",
+    .summary =
+        "Set up canaries, run probes under a wrapper, and report which canaries they reached.",
+    .options = option_specs,
+    .handler = on_option,
 };
 
 static int compare(struct options *options, char *const *wrapper, struct error *error)
@@ -104,7 +105,11 @@ int main(int argc, char **argv)
         return refuse(&error);
     options.format = isatty(STDOUT_FILENO) ? SCORE_TABLE : SCORE_TAP;
     /* Many sandboxes replace /tmp, which would hide a home there by accident. */
-    options.trial = (struct trial){&catalogue, &options.wanted, "/var/tmp", 300000, &child};
+    options.trial = (struct trial){.catalogue = &catalogue,
+                                   .wanted = &options.wanted,
+                                   .directory = "/var/tmp",
+                                   .timeout_ms = 300000,
+                                   .child = &child};
     const int first = options_parse(&usage, argc, argv, &options, &error);
     if (first == 0)
         return finish_output(0);

@@ -33,14 +33,22 @@ static int harden(struct error *error)
     return 0;
 }
 
+/* In the private /tmp, since a policy may well deny memfd_create. Only a copy needs these. */
+static int open_unnamed(void)
+{
+    const int fd = open("/tmp", O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+    return fd < 0 ? memfd_create("ledger", MFD_CLOEXEC) : fd;
+}
+
 static int serve(struct error *error)
 {
-    /* In the private /tmp, since a policy may well deny memfd_create. Only a copy needs it. */
-    const int ledger = open("/tmp", O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
-    const struct machine machine = {.stage = -1,
-                                    .is_process = true,
-                                    .manifest =
-                                        ledger < 0 ? memfd_create("ledger", MFD_CLOEXEC) : ledger};
+    const struct machine machine = {
+        .stage = -1,
+        .ledger = open_unnamed(),
+        .proposals = open_unnamed(),
+        .notifier = notifier_open(open_unnamed()),
+        .is_process = true,
+    };
     const int channel = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (channel < 0 || dup2(STDOUT_FILENO, STDIN_FILENO) < 0)
         return fail_errno(error, "cannot take the channel");

@@ -7,15 +7,15 @@
 #include <unistd.h>
 
 #include "base/events.h"
+#include "base/glob.h"
 #include "base/program.h"
 #include "base/units.h"
-#include "changes/apply.h"
-#include "changes/findings.h"
-#include "changes/intake.h"
-#include "changes/plan.h"
-#include "changes/receipt.h"
-#include "policy/invocation.h"
-#include "policy/places.h"
+#include "changes/handover.h"
+#include "changes/host.h"
+#include "changes/lock.h"
+#include "changes/request.h"
+#include "policy/arguments.h"
+#include "workspace/resolver.h"
 
 enum {
     UPPER,
@@ -27,7 +27,13 @@ enum {
     APPLY,
     MAX_SIZE,
     MAX_ENTRIES,
+    ONLY,
+    DESPITE_CONFLICTS,
+    COMMAND_FAILED,
+    BASELINE,
+    OTHERS_SINCE,
     RECEIPT,
+    RECOVER,
     KEPT
 };
 
@@ -41,38 +47,34 @@ static const struct option_spec options[] = {
     {FORCE, "force", NULL, "apply despite conflicts"},
     {MAX_SIZE, "max-size", "SIZE", "the most that the changes may take (default: 16G)"},
     {MAX_ENTRIES, "max-entries", "COUNT", "the most entries (default: 1000000)"},
+    {ONLY, "only", "GLOB", "apply only what matches"},
+    {DESPITE_CONFLICTS, "despite-conflicts", "GLOB", "after a conflict, still apply what matches"},
+    {COMMAND_FAILED, "command-failed", NULL, NULL},
+    {BASELINE, "baseline", "FD", NULL},
+    {OTHERS_SINCE, "others-since", "NANOSECONDS", NULL},
     {RECEIPT, "receipt", "FD", NULL},
+    {RECOVER, "recover", NULL, "finish or undo a write-back that was killed"},
     {KEPT, "kept", NULL, "print where unapplied changes are kept"},
     {0},
 };
 
-struct request {
-    struct origin origin;
-    uint64_t since;
-    bool force;
-    bool list;
-    bool apply;
-    bool kept;
-    const char *changes;
-    /* For a holder: see changes/receipt.h. 0 for none. */
-    uint64_t receipt;
-    struct change_limits limits;
-};
-
-/* How far a run got, which decides what the user is told. */
-enum ending {
-    DONE,
-    FAILED,
-    CONFLICTS,
-    REFUSALS
-};
-
 static volatile sig_atomic_t interrupted;
-static const int stop_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+static int add_glob(struct strlist *globs, const char *given, struct error *error)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    if (here == NULL)
+        return fail_errno(error, "cannot find the working directory");
+    AUTO_TEXT struct text glob = {0};
+    glob_add_literal(&glob, *given == '/' ? "" : here);
+    text_addf(&glob, "%s%s", *given == '/' ? "" : "/", given);
+    strlist_adopt(globs, glob_make_real(glob.data));
+    return 0;
+}
 
 static int take_option(void *context, int id, const char *value, struct error *error)
 {
-    struct request *request = context;
+    struct changes_request *request = context;
     switch (id) {
     case UPPER:
     case LAYER:
@@ -86,28 +88,41 @@ static int take_option(void *context, int id, const char *value, struct error *e
         return parse_size(value, &request->limits.bytes, error);
     case MAX_ENTRIES:
         return parse_number(value, 1, UINT32_MAX, &request->limits.entries, error);
+    case OTHERS_SINCE:
+        return parse_number(value, 0, INT64_MAX, &request->others_since, error);
+    case BASELINE:
     case RECEIPT:
-        return parse_number(value, 3, INT_MAX, &request->receipt, error);
+        return parse_number(value, 3, INT_MAX,
+                            id == RECEIPT ? &request->receipt : &request->baseline, error);
+    case ONLY:
+        return add_glob(&request->only, value, error);
+    case DESPITE_CONFLICTS:
+        return add_glob(&request->despite_conflicts, value, error);
     case CHANGES:
         request->changes = value;
         return 0;
     default:
         request->force |= id == FORCE;
+        request->command_failed |= id == COMMAND_FAILED;
         request->list |= id == LIST;
         request->apply |= id == APPLY;
+        request->recover |= id == RECOVER;
         request->kept |= id == KEPT;
         return 0;
     }
 }
 
-static int check_request(const struct request *request, char **operands, struct error *error)
+static int check_request(const struct changes_request *request, char **operands,
+                         struct error *error)
 {
     const bool has_origin = request->origin.upper != NULL || request->origin.layer != NULL;
     const bool has_action = request->list || request->apply || request->changes != NULL;
     if (*operands != NULL)
         return fail(error, "unexpected argument '%s'; see --help", *operands);
-    if (request->kept)
-        return has_origin || has_action ? fail(error, "--kept stands alone") : 0;
+    if (request->kept || request->recover)
+        return has_origin || has_action
+                   ? fail(error, "--%s stands alone", request->kept ? "kept" : "recover")
+                   : 0;
     if (!has_origin)
         return fail(error, "no changes given; name them with --upper or --layer");
     if (!has_action)
@@ -146,7 +161,8 @@ static char *split_command(char **argv, struct origin *origin)
             origin->upper = value;
         } else if ((value = value_at(&word, "--layer")) != NULL) {
             origin->layer = value;
-        } else if (value_at(&word, "--receipt") == NULL) {
+        } else if (value_at(&word, "--receipt") == NULL && value_at(&word, "--baseline") == NULL &&
+                   !str_equal(*word, "--command-failed")) {
             text_add(&line, " ");
             text_add_shell(&line, *word);
         }
@@ -165,102 +181,65 @@ static void catch_signals(unsigned flags)
 {
     const struct sigaction action = {.sa_handler = note_signal,
                                      .sa_flags = (int)(SA_RESTART | flags)};
-    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+    sigset_t taken;
+    sigemptyset(&taken);
+    for (const int *number = handover_stop_signals; *number != 0; number++) {
         struct sigaction before;
-        if (sigaction(stop_signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(stop_signals[i], &action, NULL);
+        if (sigaction(*number, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(*number, &action, NULL);
+        sigaddset(&taken, *number);
     }
+    sigprocmask(SIG_UNBLOCK, &taken, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-}
-
-static int apply(struct change_tree *tree, const struct workspace *workspace,
-                 const struct record *record, struct error *error)
-{
-    struct application job = {tree, workspace, record, record->layer, &interrupted};
-    int result = stage_changes(&job, error);
-    if (result == 0 && interrupted)
-        result = fail(error, "interrupted");
-    if (result < 0)
-        error_advise(error, "nothing was applied");
-    else if ((result = commit_changes(&job, error)) < 0)
-        error_advise(error, "only some of the changes were applied");
-    cleanup_close(&job.stage);
-    return result;
-}
-
-static enum ending carry_out(const struct request *request, struct change_tree *tree,
-                             const struct workspace *workspace, const struct record *record,
-                             struct error *error)
-{
-    const struct findings planned = findings_count(tree);
-    if (request->list)
-        findings_list(tree);
-    if (request->changes != NULL && tree_save(tree, record->layer, request->changes, error) < 0)
-        return FAILED;
-    if (!request->apply && request->changes == NULL)
-        return planned.refusals + planned.conflicts > 0 ? REFUSALS : DONE;
-
-    const bool applies = request->apply && planned.conflicts == 0 && planned.changes > 0;
-    const int result = applies ? apply(tree, workspace, record, error) : 0;
-    findings_report(tree);
-    if (result < 0)
-        return FAILED;
-    if (findings_count(tree).conflicts > 0) {
-        error_set(error,
-                  "%s applied; to overwrite what conflicts, add --force to the command below",
-                  applies ? "the other changes were" : "nothing was");
-        return CONFLICTS;
-    }
-    if (request->receipt != 0 && receipt_write(tree, workspace, (int)request->receipt, error) < 0)
-        return FAILED;
-    error_set(error,
-              "%zu of the changes %s refused, and the other %zu %s; tar can extract them all",
-              planned.refusals, planned.refusals == 1 ? "was" : "were", planned.changes,
-              request->apply ? "applied" : "saved");
-    return planned.refusals > 0 ? REFUSALS : DONE;
-}
-
-static enum ending judge(const struct request *request, struct policy *policy,
-                         const struct record *record, struct error *error)
-{
-    AUTO_GUARDS struct guards guards = {0};
-    const char *path = places_workspace(policy, error);
-    if (path == NULL || guards_resolve(&guards, policy, error) < 0)
-        return FAILED;
-    AUTO_CLOSE int fd = host_enter(AT_FDCWD, path);
-    if (fd < 0 || lseek(record->layer, 0, SEEK_SET) < 0) {
-        error_set_errno(error, "cannot open %s", fd < 0 ? path : "the layer");
-        return FAILED;
-    }
-    const bool finds_conflicts = !request->force && (request->apply || request->changes == NULL);
-    const struct workspace workspace = {fd, path, &guards,
-                                        finds_conflicts ? request->since : NO_CONFLICTS};
-
-    AUTO_TREE struct change_tree tree = {0};
-    AUTO_FREE struct file_stream *layer = file_stream_new(record->layer);
-    if (tree_read(&tree, &layer->stream, &request->limits, error) < 0 ||
-        plan_make(&tree, &workspace, record->layer, error) < 0)
-        return FAILED;
-    return carry_out(request, &tree, &workspace, record, error);
+    /* Taking a lease shows whether a file is open for writing, and could bring this signal. */
+    signal(SIGIO, SIG_IGN);
 }
 
 /* Keeps whatever has not taken effect, and gives the exit status. */
-static int conclude(struct intake *intake, enum ending ending, const struct error *error)
+static int conclude(struct intake *intake, enum request_end ending, const struct error *error)
 {
-    if (ending != DONE)
+    if (ending != REQUEST_DONE)
         refuse(error);
     struct record *records[] = {&intake->holder, &intake->record};
     for (size_t i = 0; i < COUNT_OF(records); i++) {
-        if (ending != DONE && records[i]->kept)
-            record_announce(records[i], ending != REFUSALS);
+        if (ending != REQUEST_DONE && records[i]->kept)
+            record_announce(records[i], ending != REQUEST_REFUSALS);
         record_end(records[i]);
     }
-    return finish_output(ending == DONE ? 0 : intake->stranded ? EXIT_DENIED : EXIT_REFUSED);
+    return finish_output(ending == REQUEST_DONE ? 0
+                         : intake->stranded     ? EXIT_DENIED
+                                                : EXIT_REFUSED);
+}
+
+static int confine_self(struct changes_request *request, struct plan *plan, struct error *error)
+{
+    const char *output = request->changes;
+    struct error later;
+    (void)!resolve_workspace(plan, &later);
+    if ((request->apply || request->recover) && (request->lock = lock_open(error)) < 0)
+        return -1;
+    if (output != NULL &&
+        draft_open(request->draft, str_equal(output, "-") ? NULL : output, error) < 0)
+        return -1;
+    return wall_raise_outer(request->wall, plan, &request->origin, error);
+}
+
+/* The plan that the sandbox was made from wins over what its flags would mean now. */
+static int prefer_handed(struct plan *plan, struct error *error)
+{
+    struct plan handed = {0};
+    const int taken = helper_take_plan(&handed, error);
+    if (taken > 0) {
+        plan_free(plan);
+        *plan = handed;
+    }
+    return taken;
 }
 
 static int list_kept(void)
 {
+    records_recover();
     AUTO_STRLIST struct strlist paths = {0};
     records_list(&paths);
     vec_each (path, &paths) {
@@ -268,6 +247,16 @@ static int list_kept(void)
         text_add_printable(&line, *path);
         puts(line.data);
     }
+    return finish_output(0);
+}
+
+static int recover(struct changes_request *request, struct plan *plan, const struct record *none)
+{
+    struct error error;
+    if (confine_self(request, plan, &error) < 0 || resolve_workspace(plan, &error) < 0 ||
+        request_take_workspace(request, plan, none, &error) < 0)
+        return refuse(&error);
+    records_recover();
     return finish_output(0);
 }
 
@@ -280,37 +269,63 @@ int main(int argc, char **argv)
         .handler = take_option,
     };
     struct error error, ignored;
-    struct request request = {.since = NO_CONFLICTS, .limits = {UINT64_C(16) << 30, 1000000}};
+    struct changes_request request = {
+        .since = NO_CONFLICTS,
+        .others_since = UINT64_MAX,
+        .limits = {UINT64_C(16) << 30, 1000000},
+        .interrupted = &interrupted,
+    };
     if (program_start("cordon-changes", &error) < 0)
         return refuse(&error);
     catch_signals(SA_RESETHAND);
 
     struct origin origin = {0};
     AUTO_FREE char *command = split_command(argv, &origin);
-    AUTO_INVOCATION struct invocation invocation = {0};
-    const int parsed =
-        invocation_parse(&invocation, FOR_CHANGES, &usage, argc, argv, &request, &error);
+    AUTO_PLAN struct plan plan = {0};
+    best_effort_inherit(&plan.effort);
+    const int parsed = arguments_parse(&plan, FOR_CHANGES, &usage, argc, argv, &request, &error);
     if (parsed == 0)
         return finish_output(0);
-    if (parsed > 0 && check_request(&request, invocation.operands, &error) < 0)
+    if (parsed > 0 && check_request(&request, plan.command, &error) < 0)
         return refuse(&error);
     const struct record blank = record_blank(command, request.limits.bytes);
     struct intake intake = {blank, blank};
-    if (parsed < 0 || events_open(invocation.events, &error) < 0) {
+    if (parsed < 0 || events_open(plan.events, &error) < 0 || prefer_handed(&plan, &error) < 0) {
         if (origin.upper != NULL || (origin.layer != NULL && str_equal(origin.layer, "-")))
             (void)!intake_begin(&intake, &origin, true, &ignored);
-        return conclude(&intake, FAILED, &error);
+        return conclude(&intake, REQUEST_FAILED, &error);
     }
 
-    const bool acts = request.apply || request.changes != NULL;
-    const int taken = request.kept ? 0 : intake_begin(&intake, &request.origin, acts, &error);
-    catch_signals(0);
-    records_recover();
+    records_remove_stages();
     if (request.kept)
         return list_kept();
-    const enum ending ending =
-        taken < 0 ? FAILED : judge(&request, &invocation.policy, &intake.record, &error);
-    if (!acts && ending == REFUSALS)
-        return conclude(&intake, DONE, &error) == 0 ? EXIT_DENIED : EXIT_REFUSED;
+    AUTO_DRAFT struct draft draft = DRAFT_NONE;
+    AUTO_WALL struct wall wall = {.effort = &plan.effort};
+    request.draft = &draft;
+    request.wall = &wall;
+    if (request.recover)
+        return recover(&request, &plan, &blank);
+    /* Without the wall the changes are still kept, but not looked at. */
+    const bool acts = request.apply || request.changes != NULL;
+    struct error obstacle;
+    const int confined = confine_self(&request, &plan, &obstacle);
+    const int taken =
+        confined == 0 || acts ? intake_begin(&intake, &request.origin, acts, &error) : -1;
+    if (confined < 0 && (taken == 0 || !acts))
+        error = obstacle;
+    catch_signals(0);
+    const bool is_ready =
+        confined == 0 && taken == 0 && resolve_workspace(&plan, &error) == 0 &&
+        (!request.apply || request_take_workspace(&request, &plan, &intake.record, &error) == 0) &&
+        resolve_guards(&plan, &error) == 0;
+    records_recover();
+    const enum request_end ending =
+        is_ready ? request_carry_out(&request, &plan, &intake.record, &error) : REQUEST_FAILED;
+    if (request.lock > 0)
+        close(request.lock);
+    strlist_free(&request.only);
+    strlist_free(&request.despite_conflicts);
+    if (!acts && ending == REQUEST_REFUSALS)
+        return conclude(&intake, REQUEST_DONE, &error) == 0 ? EXIT_DENIED : EXIT_REFUSED;
     return conclude(&intake, ending, &error);
 }

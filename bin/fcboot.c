@@ -1,7 +1,9 @@
 /* fcboot: runs a command in a microVM of its own. */
 #include "base/program.h"
 #include "hold/join.h"
+#include "policy/arguments.h"
 #include "vm/run.h"
+#include "workspace/resolver.h"
 
 struct options {
     const char *changes;
@@ -36,17 +38,22 @@ int main(int argc, char **argv)
     if (program_start("fcboot", &error) < 0)
         return refuse(&error);
 
-    AUTO_INVOCATION struct invocation invocation = {0};
+    AUTO_PLAN struct plan plan = {0};
     struct options options = {0};
-    int parsed = invocation_parse(&invocation, FOR_FCBOOT, &usage, argc, argv, &options, &error);
+    int parsed = arguments_parse(&plan, FOR_FCBOOT, &usage, argc, argv, &options, &error);
     if (parsed == 0)
         return finish_output(0);
-    if (parsed < 0 || hold_options_check(&options.hold, invocation.operands[0], &error) < 0)
+    if (parsed < 0 || hold_options_check(&options.hold, plan.command[0], &error) < 0)
         return refuse(&error);
     if (options.hold.join != NULL)
-        return join_run(&options.hold, &invocation, invocation.operands, options.changes);
-    if ((options.hold.hold ? events_open(invocation.events, &error)
-                           : invocation_begin(&invocation, &error)) < 0)
+        return resolve_order(&plan, &error) < 0
+                   ? refuse(&error)
+                   : join_run(&options.hold, &plan, plan.command, options.changes);
+    if ((options.hold.hold ? events_open(plan.events, &error) : link_begin(&plan, &error)) < 0)
         return refuse(&error);
-    return vm_run(&invocation, options.changes, &options.hold);
+    const struct resolving how = {.tier = TIER_VM,
+                                  .wants_changes = vm_wants_changes(&plan, options.changes)};
+    if (resolve_plan(&plan, &how, &error) < 0)
+        return link_refuse(&error);
+    return vm_run(&plan, options.changes, &options.hold);
 }

@@ -30,8 +30,15 @@ static int serve(struct error *error)
     int stage = boot_root(devices, error);
     if (stage < 0)
         return -1;
-    struct machine machine = {setup_machine, stage, true, memfd_create("manifest", MFD_CLOEXEC)};
-    if (machine.manifest < 0)
+    const struct machine machine = {
+        .setup = setup_machine,
+        .stage = stage,
+        .is_init = true,
+        .ledger = memfd_create("ledger", MFD_CLOEXEC),
+        .proposals = memfd_create("proposals", MFD_CLOEXEC),
+        .notifier = notifier_open(memfd_create("notifier", MFD_CLOEXEC)),
+    };
+    if (machine.ledger < 0 || machine.proposals < 0)
         return fail_errno(error, "cannot make a file in memory");
     /* A restore resets a vsock connection. */
     const bool returns = str_list_has(devices, ',', "saved") && str_list_has(devices, ',', "vsock");

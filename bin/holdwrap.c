@@ -1,39 +1,46 @@
 /* holdwrap: keeps a sandbox of the process tier, and runs in it the commands that join. */
+#include <fcntl.h>
 #include <stdlib.h>
 
-#include "base/path.h"
+#include "base/deputy.h"
+#include "base/file.h"
 #include "base/program.h"
+#include "chain/duties.h"
+#include "chain/limits.h"
+#include "chain/walls.h"
 #include "changes/handover.h"
-#include "hold/announce.h"
+#include "channel/request.h"
 #include "hold/chain.h"
 #include "hold/replica.h"
-#include "ns/repository.h"
-#include "policy/places.h"
+#include "hold/wall.h"
+#include "policy/arguments.h"
+#include "workspace/resolver.h"
 
 enum {
-    OPTION_CHANGES = KEY_COUNT
+    OPTION_CHANGES
 };
+
+#define NEEDS_NSWRAP "nswrap must come next, since it keeps the socket from the sandbox"
 
 /* As much as cordon-changes takes. */
 #define LARGEST_LAYER (UINT64_C(16) << 30)
 
 static const struct option_spec option_specs[] = {
     HOLDER_OPTIONS,
-    {KEY_TIMEOUT, "timeout", "TIME", "end each command after this long"},
-    {KEY_KILL_AFTER, "kill-after", "TIME", "follow the time limit's SIGTERM with SIGKILL"},
-    {KEY_PASS, "env", "NAME", "let a joiner pass a variable"},
     {OPTION_CHANGES, "changes", "FILE", "at the end, save the changes to a copy as an OCI layer"},
     {0},
 };
 
 struct holdwrap {
-    struct invocation invocation;
+    struct plan plan;
     struct hold_options options;
-    struct view view;
+    struct guards guards;
     struct run_directory place;
     struct copy copy;
     struct held_chain chain;
     struct holder holder;
+    /* Removes the copy and the socket, which the confined holder may not. */
+    struct deputy remover;
 };
 
 static int on_option(void *context, int id, const char *value, struct error *error)
@@ -41,8 +48,6 @@ static int on_option(void *context, int id, const char *value, struct error *err
     struct holdwrap *self = context;
     if (is_hold_option(id))
         return hold_option(&self->options, id, value, error);
-    if (id != OPTION_CHANGES)
-        return policy_add_flag(&self->invocation.policy, (enum key)id, value, error);
     self->holder.changes = value;
     return 0;
 }
@@ -58,42 +63,55 @@ static int check_line(struct holdwrap *self, struct error *error)
 {
     if (self->options.hold == NULL)
         return fail(error, "no socket given; name one with --hold");
-    if (invocation_begin(&self->invocation, error) < 0)
+    if (link_take_plan(&self->plan, error) < 0 || link_begin(&self->plan, error) < 0)
         return -1;
-    AUTO_FREE char *next = chain_next(self->invocation.operands[0]);
-    if (next == NULL || !str_equal(path_base(next), "nswrap"))
-        return fail(error, "nswrap must come next, since it keeps the socket from the sandbox");
-    return 0;
+    AUTO_FREE char *next = link_find(self->plan.command[0]);
+    return next ? 0 : fail(error, "%s", NEEDS_NSWRAP);
+}
+
+/* These are for each command, and not for the agent that collects the changes. */
+static void take_limits(struct holdwrap *self)
+{
+    const struct plan *plan = &self->plan;
+    struct text *limits = &self->holder.terms.limits;
+    limits_defer(RLIMIT_FSIZE, plan_number(plan, KEY_FILE_SIZE, UINT64_MAX));
+    limits_defer(RLIMIT_NOFILE, plan_number(plan, KEY_OPEN_FILES, UINT64_MAX));
+    const uint64_t file_size = limits_take(RLIMIT_FSIZE), open_files = limits_take(RLIMIT_NOFILE);
+    if (file_size != UINT64_MAX || open_files != UINT64_MAX) {
+        request_add_number(limits, "file-size", file_size);
+        request_add_number(limits, "open-files", open_files);
+    }
+    static const enum key keys[] = {KEY_TIMEOUT, KEY_KILL_AFTER, KEY_FILE_SIZE, KEY_OPEN_FILES,
+                                    KEY_PASS,    KEY_SET,        KEY_KEEP};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        duties_meet_key(plan, keys[i]);
 }
 
 static int settle_terms(struct holdwrap *self, struct error *error)
 {
-    struct policy *policy = &self->invocation.policy;
-    struct view *view = &self->view;
+    struct plan *plan = &self->plan;
     struct terms *terms = &self->holder.terms;
-    *terms = (struct terms){
-        .policy = policy,
-        .mode = (enum mode)policy_number(policy, KEY_MODE, MODE_DIRECT),
-        .directory = places_directory(policy, error),
-        .grants = &view->grants,
-        .guards = &view->guards,
-    };
-    if (terms->directory == NULL || grants_resolve(&view->grants, policy, error) < 0 ||
-        guards_resolve(&view->guards, policy, error) < 0)
+    if (resolve_plan(plan, &(struct resolving){.makes_view = true, .is_dry = true}, error) < 0)
         return -1;
-    /* A policy need not have one, unless it is to be copied. */
-    terms->workspace = places_workspace(policy, error);
-    if (terms->mode == MODE_DIRECT && self->holder.changes != NULL)
-        return fail(error, "--changes needs a copy to compare; add --mode discard or --mode apply");
-    if (terms->workspace != NULL && !grants_find(&view->grants, terms->workspace, ACCESS_READ))
-        terms->workspace = NULL;
+    /* A policy need not have a workspace, unless it is to be copied. */
+    (void)!resolve_workspace(plan, error);
+    handover_recover(plan);
+    const char *workspace = plan->places.workspace;
+    *terms = (struct terms){
+        .plan = plan,
+        .mode = (enum mode)plan_number(plan, KEY_MODE, MODE_DIRECT),
+        .workspace =
+            workspace && grants_find(&plan->grants, workspace, ACCESS_READ) ? workspace : NULL,
+        .directory = plan->places.directory,
+        .grants = &plan->grants,
+        .guards = &self->guards,
+    };
+    take_limits(self);
+    if (terms->mode == MODE_DIRECT && handover_check_direct(plan, self->holder.changes, error) < 0)
+        return -1;
     if (terms->mode != MODE_DIRECT && terms->workspace == NULL)
         return fail(error, "there is no workspace to copy; name one with --workspace");
-    view->copied = terms->mode == MODE_DIRECT ? NULL : terms->workspace;
-    if (view->copied != NULL && repository_make_read_only(&view->grants, policy, error) < 0)
-        return -1;
-    view_plan_make(&view->grants, view->copied, &view->plan);
-    return 0;
+    return guards_open(&self->guards, plan, error);
 }
 
 static int make_copy(struct holdwrap *self, struct error *error)
@@ -109,23 +127,46 @@ static int make_copy(struct holdwrap *self, struct error *error)
          handover_check(self->holder.changes, error) < 0))
         return -1;
     AUTO_FREE char *path = replica_make(&self->holder.terms, &self->place, error);
-    chain_setenv(HELD_COPY, path);
+    note_set(NOTE_COPY, path);
     return path ? 0 : -1;
+}
+
+static int remove_files(void *context, struct error *error)
+{
+    (void)error;
+    struct holdwrap *self = context;
+    struct error ignored;
+    if (self->place.path != NULL)
+        tree_remove(AT_FDCWD, self->place.path, &ignored);
+    listener_remove(&self->holder.listener);
+    return 0;
+}
+
+static int confine_self(struct holdwrap *self, struct error *error)
+{
+    const struct deputy_task task = {
+        .act = remove_files, .context = self, .only_fd = self->holder.listener.directory};
+    if (deputy_start(&self->remover, task, error) < 0)
+        return -1;
+    return holder_confine(&self->holder, &self->plan.effort, error);
 }
 
 static int hold(struct holdwrap *self, struct error *error)
 {
     struct holder *holder = &self->holder;
-    chain_setenv(HELD_COPY, NULL);
-    if (holder_listen(holder, &self->options, &self->invocation.policy, error) < 0 ||
-        settle_terms(self, error) < 0 || (self->view.copied && make_copy(self, error) < 0))
+    const int limits = note_take_fd(NOTE_LIMITS_LINE);
+    if (holder_listen(holder, &self->options, &self->plan, error) < 0 ||
+        settle_terms(self, error) < 0 || (self->plan.copied && make_copy(self, error) < 0))
         return -1;
-    chain_setenv(HELD_SOCKET, holder->listener.path);
-    self->chain.view = &self->view;
+    note_set(NOTE_HIDE, holder->listener.path);
+    duty_note(NOTE_HIDE, NEEDS_NSWRAP);
     holder->tier = held_chain_tier(&self->chain);
     holder->client = &self->chain.client;
     holder->signals = &self->chain.child;
-    int result = held_chain_start(&self->chain, self->invocation.operands, error);
+    int result = held_chain_start(&self->chain, self->plan.command, error);
+    limits_ask(limits, LIMITS_LEAVE);
+    if (result == 0)
+        result = confine_self(self, error);
     if (result == 0)
         result = holder_serve(holder, error);
     const int status = held_chain_end(&self->chain);
@@ -144,7 +185,7 @@ int main(int argc, char **argv)
     struct error error;
     if (program_start("holdwrap", &error) < 0)
         return refuse(&error);
-    int parsed = invocation_parse(&self.invocation, FOR_NSWRAP, &usage, argc, argv, &self, &error);
+    int parsed = arguments_parse(&self.plan, FOR_PROCESS, &usage, argc, argv, &self, &error);
     if (parsed == 0)
         return finish_output(0);
     if (parsed < 0 || check_line(&self, &error) < 0)
@@ -161,7 +202,11 @@ int main(int argc, char **argv)
     }
     if (self.holder.copy != NULL)
         copy_close(&self.copy);
-    run_directory_remove(&self.place);
+    if (self.remover.pid == 0)
+        run_directory_remove(&self.place);
+    else if (deputy_ask(&self.remover, &error) < 0)
+        report("warning: %s", error.text);
+    deputy_dismiss(&self.remover);
     struct event event = event_begin_end(outcome, status);
     event_end(&event);
     holder_close(&self.holder, status);

@@ -1,24 +1,26 @@
 /* llwrap: run a command under Landlock, with a clean environment and no capabilities. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "base/events.h"
-#include "base/exec.h"
+#include "base/path.h"
 #include "base/privilege.h"
 #include "base/program.h"
 #include "base/units.h"
-#include "landlock/ruleset.h"
-#include "landlock/status.h"
-#include "policy/caller.h"
-#include "policy/environment.h"
-#include "policy/guard.h"
-#include "policy/invocation.h"
-#include "policy/settings.h"
+#include "chain/duties.h"
+#include "chain/exec.h"
+#include "chain/walls.h"
+#include "confine/ruleset.h"
+#include "confine/status.h"
+#include "plan/rights.h"
+#include "policy/arguments.h"
+#include "workspace/resolver.h"
 
 /* The port options have their NET_ bit as id. */
 enum {
@@ -46,14 +48,12 @@ struct port {
 };
 
 struct llwrap {
-    struct invocation invocation;
+    struct plan plan;
     VEC(struct port) ports;
-    descriptor_list keep;
+    VEC(int) keep;
     uint64_t required_abi;
     bool audit;
     bool status;
-    /* The toolchain's program that comes next, if one does. */
-    char *next;
     struct ruleset ruleset;
 };
 
@@ -108,16 +108,17 @@ static int need_abi(struct llwrap *self, int abi, const char *feature, const cha
         return 0;
     error_set(error, "cannot enforce %s: that needs Landlock ABI %d (Linux %s), and this is ABI %d",
               what, abi, landlock_linux(abi), self->ruleset.abi);
-    return best_effort_excuse(&self->invocation.effort, feature, error);
+    return best_effort_excuse(&self->plan.effort, feature, error);
 }
 
-static int create_ruleset(struct llwrap *self, struct error *error)
+static int create_ruleset(struct llwrap *self, uint64_t unhandled, struct error *error)
 {
     struct ruleset *ruleset = &self->ruleset;
-    bool leave_network = self->ports.count == 0 && policy_has_own_network(&self->invocation.policy);
-    if (ruleset_create(ruleset, leave_network, error) < 0 &&
+    const bool leaves_network = self->ports.count == 0 && has_own_network(&self->plan);
+    const struct rights left = {.files = unhandled, .network = leaves_network ? UINT64_MAX : 0};
+    if (ruleset_create(ruleset, left, error) < 0 &&
         (ruleset->abi > 0 || self->required_abi > 0 ||
-         best_effort_excuse(&self->invocation.effort, "landlock", error) < 0))
+         best_effort_excuse(&self->plan.effort, "landlock", error) < 0))
         return -1;
     if ((uint64_t)ruleset->abi < self->required_abi)
         return fail(error, "this kernel has Landlock ABI %d, and --require-abi asks for %d",
@@ -126,29 +127,12 @@ static int create_ruleset(struct llwrap *self, struct error *error)
     return self->audit ? need_abi(self, ABI_AUDIT, "audit", "--audit", error) : 0;
 }
 
-/* Refuses the rules that are for a program that is not in the chain. */
-static int check_chain(struct llwrap *self, struct error *error)
+/* Without a view, only Landlock can judge a Unix socket. */
+static int check_unix(struct llwrap *self, struct error *error)
 {
-    const struct policy *policy = &self->invocation.policy;
-    const struct rule *guard = guards_first_unenforced(policy);
-    if (guard != NULL) {
-        error_set(error, "cannot enforce '%s' without nswrap; put nswrap first, with this policy",
-                  key_specs[guard->key].name);
-        rule_locate(guard, error);
-        if (best_effort_excuse(&self->invocation.effort, "guard", error) < 0)
-            return -1;
-    }
-    if (chain_has(CHAIN_NSWRAP))
+    if (plan_last(&self->plan, KEY_UNIX) == NULL)
         return 0;
-    const struct rule *mode = policy_last(policy, KEY_MODE);
-    if (mode != NULL && mode->number != MODE_DIRECT) {
-        error_set(error,
-                  "cannot work on a copy without nswrap; put nswrap first, with this policy");
-        return fail_at(mode, error);
-    }
-    if (policy_last(policy, KEY_UNIX) == NULL)
-        return 0;
-    chain_announce(CHAIN_USES_UNIX);
+    note_mark(NOTE_USES_UNIX);
     return need_abi(self, ABI_UNIX, "unix", "'unix' without nswrap", error);
 }
 
@@ -164,27 +148,9 @@ static int allow_ports(struct llwrap *self, struct error *error)
         if (port->right == NET_CONNECT_UDP &&
             ruleset_allow_port(&self->ruleset, NET_BIND_UDP, 0, error) < 0)
             return -1;
-        const char *word = udp ? CHAIN_USES_UDP : CHAIN_BINDS_TCP;
-        if (port->right != NET_CONNECT_TCP && !chain_has(word))
-            chain_announce(word);
-    }
-    return 0;
-}
-
-/* What the chain and the tools need, though no rule names it. */
-static int add_implied_grants(struct llwrap *self, struct grants *grants, struct error *error)
-{
-    struct policy *policy = &self->invocation.policy;
-    if (self->next != NULL && grants_add_chain(grants, policy, self->next, error) < 0)
-        return -1;
-    if (chain_has(CHAIN_NSWRAP))
-        return grants_add_view(grants, policy, grants_are_announced(policy), error);
-    AUTO_STRLIST struct strlist harmless = {0};
-    if (settings_copy(policy, &harmless, error) < 0)
-        return -1;
-    vec_each (path, &harmless) {
-        if (grants_add(grants, *path, ACCESS_READ, error) < 0)
-            return -1;
+        const char *word = udp ? NOTE_USES_UDP : NOTE_BINDS_TCP;
+        if (port->right != NET_CONNECT_TCP && !note_has(word))
+            note_mark(word);
     }
     return 0;
 }
@@ -221,58 +187,133 @@ static int check_events(struct llwrap *self, const struct grants *grants, struct
             "the command could rewrite the events in %s; put them outside the writable paths, "
             "or give --events to nswrap",
             *file);
-        return best_effort_excuse(&self->invocation.effort, "events", error);
+        return best_effort_excuse(&self->plan.effort, "events", error);
     }
     return 0;
 }
 
-static int allow_paths(struct llwrap *self, struct error *error)
+/* On the host, each rule is added with the very file that the resolver has checked. */
+static int allow_on_host(struct llwrap *self, struct error *error)
 {
-    AUTO_GRANTS struct grants grants = {.visitor = ruleset_allow_grant, .context = &self->ruleset};
-    if (add_implied_grants(self, &grants, error) < 0 ||
-        grants_resolve(&grants, &self->invocation.policy, error) < 0)
+    const struct resolving how = {.visitor = ruleset_allow_grant, .context = &self->ruleset};
+    if (create_ruleset(self, 0, error) < 0 || check_unix(self, error) < 0 ||
+        resolve_plan(&self->plan, &how, error) < 0)
         return -1;
-    warn_of_nesting(&grants);
+    return check_events(self, &self->plan.grants, error);
+}
 
-    caller_pipes(&self->invocation.policy, self->invocation.operands, &self->keep);
+static int allow_grant(struct llwrap *self, const struct grant *grant, struct error *error)
+{
+    /* The view has a /proc of its own, where "self" is this process and not the resolver. */
+    const struct rule *rule = grant->rule;
+    const bool is_in_proc = rule && rule->path && path_below(grant->path, "/proc");
+    const char *path = is_in_proc ? rule->path : grant->path;
+    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0) {
+        struct grant found = *grant;
+        found.type = status.st_mode;
+        return ruleset_allow_grant(&self->ruleset, &found, fd, error);
+    }
+    if (rule == NULL || rule->optional || !key_is_path(rule->key))
+        return 0;
+    error_set_errno(error, "cannot grant: %s", path);
+    return fail_at(rule, error);
+}
+
+/* Whether opening it again through /proc/self/fd gives nothing that the descriptor does not. */
+static bool is_harmless(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || S_ISFIFO(status.st_mode))
+        return true;
+    return S_ISCHR(status.st_mode) && (status.st_rdev == makedev(1, 3) ||
+                                       (isatty(fd) && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR));
+}
+
+/*
+ * Landlock walks up from each file that is opened, unless it handles neither reading nor
+ * truncating. A view that may all be read needs neither, as its read-only mounts refuse truncating.
+ * But an inherited file, directory or socket leads out of the view.
+ */
+static uint64_t needless_rights(const struct llwrap *self)
+{
+    bool harmless = is_harmless(0) && is_harmless(1) && is_harmless(2);
+    vec_each (fd, &self->keep)
+        harmless = harmless && is_harmless(*fd);
+    return harmless ? FS_READ_FILE | FS_READ_DIR | FS_TRUNCATE : 0;
+}
+
+static int allow_in_view(struct llwrap *self, struct error *error)
+{
+    struct plan *plan = &self->plan;
+    const bool is_handed = plan->is_resolved;
+    if (!is_handed && resolve_plan(plan, &(struct resolving){.is_in_view = true}, error) < 0)
+        return -1;
+    /* A policy that does not ask for that home does not get it. */
+    if (!is_handed && note_has(NOTE_HOME) && plan_has_own_home(plan))
+        plan->places.home = str_copy(note_get(NOTE_HOME));
+    AUTO_FREE char *hash = is_handed ? NULL : str_format("%" PRIx64, plan_grants_hash(plan));
+    AUTO_GRANTS struct grants rights = {0};
+    const bool reads_all =
+        rights_in_view(plan, is_handed || str_equal(hash, note_get(NOTE_VIEW)), &rights);
+    if (create_ruleset(self, reads_all ? needless_rights(self) : 0, error) < 0)
+        return -1;
+    vec_each (grant, &rights.list) {
+        if (allow_grant(self, grant, error) < 0)
+            return -1;
+    }
+    return check_events(self, &rights, error);
+}
+
+static int allow_next_link(struct llwrap *self, struct error *error)
+{
+    AUTO_FREE char *next = link_find(self->plan.command[0]);
+    const struct grant grant = {.path = next, .access = ACCESS_READ | ACCESS_EXECUTE};
+    return next ? allow_grant(self, &grant, error) : 0;
+}
+
+static int allow_descriptors(struct llwrap *self, struct error *error)
+{
+    vec_each (fd, &self->plan.descriptors)
+        vec_push(&self->keep, *fd);
     for (size_t i = 0; i < 3 + self->keep.count; i++) {
-        int fd = i < 3 ? (int)i : self->keep.items[i - 3];
+        const int fd = i < 3 ? (int)i : self->keep.items[i - 3];
         if (ruleset_allow_descriptor(&self->ruleset, fd, error) < 0)
             return -1;
     }
-    return check_events(self, &grants, error);
+    return descriptors_seal(self->keep.items, self->keep.count, error);
 }
 
-static int clean_environment(struct llwrap *self, struct error *error)
+static bool grants_any_path(const struct plan *plan)
 {
-    /* It becomes the environment, so it is never freed. */
-    static struct strlist variables;
-    static char *none[] = {NULL};
-    struct policy *policy = &self->invocation.policy;
-    if (environment_build(policy, false, &variables, error) < 0)
-        return -1;
-    chain_announce(CHAIN_LLWRAP);
-    exec_remember_path();
-    vec_each (name, &policy->consulted)
-        chain_keep(*name);
-    for (char **entry = environ; *entry != NULL; entry++) {
-        if (str_after(*entry, CHAIN_PREFIX))
-            strlist_add(&variables, *entry);
+    vec_each (grant, &plan->grants.list) {
+        if (grant->rule != NULL)
+            return true;
     }
-    environ = variables.items ? variables.items : none;
-    return 0;
+    return false;
 }
 
 static int confine(struct llwrap *self, struct error *error)
 {
-    self->next = chain_next(self->invocation.operands[0]);
-    if (create_ruleset(self, error) < 0 || check_chain(self, error) < 0 ||
-        allow_ports(self, error) < 0 || allow_paths(self, error) < 0 ||
-        clean_environment(self, error) < 0 ||
-        descriptors_seal(self->keep.items, self->keep.count, error) < 0 ||
-        privilege_drop(error) < 0 ||
+    static char *none[] = {NULL};
+    struct plan *plan = &self->plan;
+    if ((note_has(NOTE_VIEW) ? allow_in_view : allow_on_host)(self, error) < 0)
+        return -1;
+    if (note_has(NOTE_REPLACED) && !grants_any_path(plan))
+        return fail(error, "no path is granted; %s", note_get(NOTE_REPLACED));
+    warn_of_nesting(&plan->grants);
+    if (allow_ports(self, error) < 0 || allow_next_link(self, error) < 0 ||
+        allow_descriptors(self, error) < 0 || privilege_drop(error) < 0 ||
         (self->ruleset.abi > 0 && ruleset_enforce(&self->ruleset, error) < 0))
         return -1;
+    note_mark(NOTE_LANDLOCK);
+    if (self->ports.count == 0 && !note_has(NOTE_GATE))
+        duties_meet_without_network(plan);
+    link_hand_on(plan, FOR_LLWRAP);
+    exec_remember_path();
+    environ = plan->variables.items ? plan->variables.items : none;
+
     struct event event = event_begin("confined");
     event_number(&event, "abi", self->ruleset.abi);
     event_end(&event);
@@ -285,14 +326,15 @@ int main(int argc, char **argv)
     struct error error;
     if (program_start("llwrap", &error) < 0)
         return refuse(&error);
-    int parsed = invocation_parse(&self.invocation, FOR_LLWRAP, &usage, argc, argv, &self, &error);
+    int parsed = arguments_parse(&self.plan, FOR_LLWRAP, &usage, argc, argv, &self, &error);
     if (parsed == 0)
         return finish_output(0);
-    if (parsed > 0 && self.status && self.invocation.operands[0] == NULL)
+    if (parsed > 0 && self.status && self.plan.command[0] == NULL)
         return print_status(&self);
     if (parsed > 0 && self.status)
         parsed = fail(&error, "--status runs no command");
-    if (parsed < 0 || invocation_begin(&self.invocation, &error) < 0 || confine(&self, &error) < 0)
+    if (parsed < 0 || link_take_plan(&self.plan, &error) < 0 ||
+        link_begin(&self.plan, &error) < 0 || confine(&self, &error) < 0)
         return refuse(&error);
-    return exec_command(self.invocation.operands);
+    return exec_command(self.plan.command);
 }

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/program.h"
-#include "otel/courier.h"
+#include "otel/exporter.h"
 #include "otel/post.h"
 
 enum {
@@ -14,13 +14,13 @@ enum {
 
 static void will_retry(const struct error *why)
 {
-    report(COURIER_WILL_RETRY ": %s", why->text);
+    report(EXPORTER_WILL_RETRY ": %s", why->text);
 }
 
 int main(int argc, char **argv)
 {
     struct error error;
-    if (program_start(COURIER_PROGRAM, &error) < 0)
+    if (program_start(EXPORTER_PROGRAM, &error) < 0)
         return refuse(&error);
     if (argc > 1) {
         error_set(&error, "cannot take '%s': this is a part of otelwrap(1)", argv[1]);

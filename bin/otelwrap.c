@@ -1,22 +1,25 @@
 /* otelwrap: records a command, and what its sandbox reports, as one OpenTelemetry span. */
 #include <errno.h>
-#include <poll.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "base/chain.h"
-#include "base/exec.h"
 #include "base/file.h"
+#include "base/notes.h"
 #include "base/options.h"
 #include "base/path.h"
 #include "base/privilege.h"
 #include "base/program.h"
+#include "base/watch.h"
+#include "chain/exec.h"
+#include "chain/link.h"
+#include "chain/walls.h"
+#include "confine/confine.h"
 #include "otel/conventions.h"
-#include "otel/courier.h"
+#include "otel/exporter.h"
 
 enum {
     OPTION_FILE,
@@ -25,7 +28,8 @@ enum {
     OPTION_TOOL,
     OPTION_CALL_ID,
     OPTION_ATTRIBUTE,
-    OPTION_EVENTS
+    OPTION_EVENTS,
+    OPTION_BEST_EFFORT
 };
 
 static const struct option_spec option_specs[] = {
@@ -36,6 +40,8 @@ static const struct option_spec option_specs[] = {
     {OPTION_CALL_ID, "call-id", "ID", "the model's id for that call"},
     {OPTION_ATTRIBUTE, "attribute", "KEY=VALUE", "add an attribute"},
     {OPTION_EVENTS, "events", "FILE", "append events as JSON Lines"},
+    {OPTION_BEST_EFFORT, "best-effort", "[=FEATURE,...]",
+     "warn of what cannot be enforced, and go on"},
     {0},
 };
 
@@ -43,6 +49,7 @@ struct otelwrap {
     const char *file;
     const char *events;
     bool wait;
+    struct best_effort effort;
     struct labels labels;
     char **argv;
 
@@ -50,8 +57,9 @@ struct otelwrap {
     /* As the caller gave it, for the sender alone. */
     struct strlist environment;
     int output;
-    int tap;
+    int listener;
     struct child child;
+    struct exporter exporter;
     struct span span;
     struct account account;
 };
@@ -67,6 +75,8 @@ static int on_option(void *context, int id, const char *value, struct error *err
     };
     if (id == OPTION_WAIT) {
         self->wait = true;
+    } else if (id == OPTION_BEST_EFFORT) {
+        best_effort_allow(&self->effort, value);
     } else if (id == OPTION_ATTRIBUTE) {
         const size_t length = strcspn(value, "=");
         if (length == 0 || value[length] == '\0')
@@ -82,10 +92,11 @@ static int on_option(void *context, int id, const char *value, struct error *err
 }
 
 static const struct usage usage = {
-    "[OPTION]... [--] COMMAND [ARG]...",
-    "Record a command as an OpenTelemetry span, for the collector that OTEL_* variables name.",
-    option_specs,
-    on_option,
+    .synopsis = "[OPTION]... [--] COMMAND [ARG]...",
+    .summary =
+        "Record a command as an OpenTelemetry span, for the collector that OTEL_* variables name.",
+    .options = option_specs,
+    .handler = on_option,
 };
 
 static int open_files(struct otelwrap *self, struct error *error)
@@ -121,9 +132,9 @@ static int begin_span(struct otelwrap *self, struct error *error)
     if (joins && state != NULL && *state != '\0' && tracestate_is_valid(state))
         span->state = str_copy(state);
     AUTO_FREE char *own = traceparent_format(&span->context);
-    chain_setenv("TRACEPARENT", own);
-    chain_setenv("TRACESTATE", span->state);
-    chain_announce(CHAIN_TRACE_CONTEXT);
+    variable_set("TRACEPARENT", own);
+    variable_set("TRACESTATE", span->state);
+    note_mark(NOTE_TRACE_CONTEXT);
     return 0;
 }
 
@@ -136,39 +147,13 @@ static void pass_context(void)
     if (header == NULL || !traceparent_parse(header, &parent))
         return;
     if (state != NULL && !tracestate_is_valid(state))
-        chain_setenv("TRACESTATE", NULL);
-    chain_announce(CHAIN_TRACE_CONTEXT);
-}
-
-/* cordon is no link, but becomes one. As with those, a bare name means the one beside this. */
-static char *find_launcher(const char *command)
-{
-    const char *name = path_base(command);
-    struct error error;
-    AUTO_FREE char *path =
-        str_equal(name, "cordon") || str_equal(name, "cordon-sh") ? chain_find(name, &error) : NULL;
-    struct stat ours;
-    struct stat named;
-    if (path == NULL ||
-        (name != command && (stat(path, &ours) < 0 || stat(command, &named) < 0 ||
-                             named.st_dev != ours.st_dev || named.st_ino != ours.st_ino)))
-        return NULL;
-    return str_copy(path);
+        variable_set("TRACESTATE", NULL);
+    note_mark(NOTE_TRACE_CONTEXT);
 }
 
 static int become_command(char **argv)
 {
-    struct error error;
-    AUTO_FREE char *launcher = find_launcher(argv[0]);
-    if (launcher != NULL) {
-        if (events_hand_on(true, &error) == 0 && execv(launcher, argv) < 0)
-            error_set_errno(&error, "cannot execute %s", launcher);
-        return refuse(&error);
-    }
-    /* The toolchain's programs may need root's capabilities, and drop them in their turn. */
-    AUTO_FREE char *link = chain_next(argv[0]);
-    if (geteuid() == 0 && link == NULL && privilege_drop(&error) < 0)
-        return refuse(&error);
+    exec_without_privilege();
     return exec_command(argv);
 }
 
@@ -179,21 +164,63 @@ static uint64_t clock_ns(clockid_t clock)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+static bool is_sampled(const struct otelwrap *self)
+{
+    return self->span.context.flags & TRACE_SAMPLED;
+}
+
+/* The gateway writes events too. With no call that opens a file, Landlock would add nothing. */
+static int confine_self(struct otelwrap *self, struct error *error)
+{
+    if (self->file == NULL && is_sampled(self) &&
+        exporter_open(&self->exporter, self->environment.items, &self->child, error) < 0)
+        return -1;
+    vec_each (variable, &self->environment)
+        explicit_bzero(*variable, strlen(*variable));
+    confine_erase_environment();
+    const struct confine_rules rules = {
+        .calls = "poll ppoll recvmsg sendmsg kill uname " DEPUTY_CALLS,
+        .filter_only = true,
+    };
+    return confine(&rules, &self->effort, error) < 0 ? fail_prefix(error, "cannot confine itself")
+                                                     : 0;
+}
+
+/* The command starts only once this process is confined. */
+static int start_command(struct otelwrap *self, struct error *error)
+{
+    int ends[2];
+    char go = 0;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(error, "cannot make a pipe");
+    AUTO_CLOSE int reader = ends[0];
+    AUTO_CLOSE int writer = ends[1];
+    const pid_t pid = child_fork(&self->child, error);
+    if (pid == 0) {
+        close(writer);
+        _exit(read(reader, &go, 1) == 1 ? become_command(self->argv) : EXIT_REFUSED);
+    }
+    if (pid < 0 || confine_self(self, error) < 0)
+        return -1;
+    return write_all(writer, &go, 1) < 0 ? fail_errno(error, "cannot start the command") : 0;
+}
+
 static void attend(struct otelwrap *self)
 {
     AUTO_TEXT struct text line = {0};
+    AUTO_WATCH struct watch watch = {0};
+    watch_add(&watch, self->child.signals, POLLIN);
+    watch_add(&watch, self->listener, POLLIN);
     while (!self->child.ended) {
-        struct pollfd watched[] = {{.fd = self->child.signals, .events = POLLIN},
-                                   {.fd = self->tap, .events = POLLIN}};
-        poll(watched, COUNT_OF(watched), -1);
-        if (watched[0].revents != 0)
+        watch_wait(&watch, -1);
+        if (watch_ready(&watch, self->child.signals, POLLIN))
             child_step(&self->child);
-        if (watched[1].revents != 0 && events_tap_read(self->tap, &line))
+        if (watch_ready(&watch, self->listener, POLLIN) && events_hear(self->listener, &line))
             account_take(&self->account, &self->span, line.data);
     }
     /* What is waiting stays readable, and a writer that lives on cannot add to it. */
-    shutdown(self->tap, SHUT_RD);
-    while (events_tap_read(self->tap, &line))
+    shutdown(self->listener, SHUT_RD);
+    while (events_hear(self->listener, &line))
         account_take(&self->account, &self->span, line.data);
 }
 
@@ -212,27 +239,26 @@ static void export_span(struct otelwrap *self)
     AUTO_TEXT struct text request = {0};
     span_encode(&self->span, &request);
     if (self->file == NULL)
-        courier_send(&request, self->environment.items, &self->child, self->wait);
+        exporter_send(&self->exporter, &request, self->wait);
     else if (write_all(self->output, request.data, request.length) < 0)
         report("warning: cannot write the span to %s: %s", self->file, strerror(errno));
 }
 
 static int run(struct otelwrap *self, struct error *error)
 {
-    if (begin_span(self, error) < 0 || (self->tap = events_tap(error)) < 0)
+    if (begin_span(self, error) < 0 || (self->listener = events_listen(error)) < 0)
         return refuse(error);
     /* The length is by a clock that nobody sets. */
     const uint64_t began = clock_ns(CLOCK_BOOTTIME);
     self->span.start_ns = clock_ns(CLOCK_REALTIME);
-    const pid_t pid = child_fork(&self->child, error);
-    if (pid <= 0)
-        return pid < 0 ? refuse(error) : become_command(self->argv);
+    if (start_command(self, error) < 0)
+        return refuse(error);
     attend(self);
     self->span.end_ns = self->span.start_ns + (clock_ns(CLOCK_BOOTTIME) - began);
 
     account_close(&self->account, &self->span, self->child.wait_status, &self->child.usage);
     record_end(self);
-    if (self->span.context.flags & TRACE_SAMPLED)
+    if (is_sampled(self))
         export_span(self);
     return child_finish(&self->child, self->account.status);
 }

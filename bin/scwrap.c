@@ -6,19 +6,18 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "base/events.h"
-#include "base/exec.h"
 #include "base/file.h"
-#include "base/path.h"
 #include "base/privilege.h"
 #include "base/program.h"
 #include "base/units.h"
-#include "landlock/abi.h"
-#include "policy/invocation.h"
-#include "seccomp/fit.h"
-#include "seccomp/oci.h"
-#include "seccomp/traced.h"
+#include "chain/exec.h"
+#include "chain/walls.h"
+#include "confine/fit.h"
+#include "confine/landlock.h"
+#include "confine/oci.h"
+#include "confine/traced.h"
+#include "policy/arguments.h"
 
 enum {
     OPTION_NETWORK,
@@ -53,7 +52,7 @@ static const struct {
 };
 
 struct scwrap {
-    struct invocation invocation;
+    struct plan plan;
     struct filter_options filter;
     bool network;
     const char *oci;
@@ -112,33 +111,47 @@ static int list_groups(void)
 
 static void fit_to_chain(struct scwrap *self)
 {
-    const char *command = self->export ? NULL : self->invocation.operands[0];
-    AUTO_FREE char *next = command ? chain_next(command) : NULL;
-    const bool after_llwrap = chain_has(CHAIN_LLWRAP);
-    const bool with_llwrap = after_llwrap || (next && str_equal(path_base(next), "llwrap"));
+    const char *command = self->export ? NULL : self->plan.command[0];
+    const bool after_llwrap = note_has(NOTE_LANDLOCK);
+    /* A link that follows may be llwrap, and fitting the filter to that only ever narrows it. */
+    AUTO_FREE char *next = command ? link_find(command) : NULL;
+    const bool with_llwrap = after_llwrap || next != NULL;
     const struct surroundings around = {
         .with_llwrap = with_llwrap,
         .after_llwrap = after_llwrap,
         .abi = with_llwrap ? landlock_abi() : 0,
-        .in_view = chain_has(CHAIN_NSWRAP),
-        .own_network = policy_has_own_network(&self->invocation.policy),
+        .in_view = note_has(NOTE_VIEW),
+        .own_network = has_own_network(&self->plan),
         .network = self->network,
-        .binds_tcp = chain_has(CHAIN_BINDS_TCP),
-        .uses_udp = chain_has(CHAIN_USES_UDP),
-        .uses_unix = chain_has(CHAIN_USES_UNIX),
+        .binds_tcp = note_has(NOTE_BINDS_TCP),
+        .uses_udp = note_has(NOTE_USES_UDP),
+        .uses_unix = note_has(NOTE_USES_UNIX),
     };
     filter_fit(&self->filter, &around);
 }
 
+/* A refusal here would come first, and nswrap's process 1 could not name the call. */
+static int leave_to_init(struct filter_options *filter, struct error *error)
+{
+    AUTO_STRLIST struct strlist calls = {0};
+    if (filter->on_violation == VIOLATION_ERRNO)
+        note_get_list(NOTE_REFUSED_CALLS, &calls);
+    vec_each (call, &calls) {
+        if (filter_options_set(filter, *call, true, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int read_rules(struct scwrap *self, struct error *error)
 {
-    const struct policy *policy = &self->invocation.policy;
-    const struct rule *allow = policy_next(policy, KEY_SYSCALL_ALLOW, NULL);
+    const struct plan *plan = &self->plan;
+    const struct rule *allow = plan_next(plan, KEY_SYSCALL_ALLOW, NULL);
     if (allow != NULL && self->oci != NULL) {
         error_set(error, "cannot allow more than the profile of --oci does; edit that");
         return fail_at(allow, error);
     }
-    if (filter_read_policy(&self->filter, policy, error) < 0)
+    if (filter_read_policy(&self->filter, plan, error) < 0)
         return -1;
     if (!self->filter.no_exec)
         return 0;
@@ -152,12 +165,12 @@ static int read_rules(struct scwrap *self, struct error *error)
 /* Whether there is anything to enforce beyond an OCI profile. */
 static bool has_own_rules(const struct scwrap *self)
 {
-    return self->filter.no_exec || policy_last(&self->invocation.policy, KEY_SYSCALL_DENY) != NULL;
+    return self->filter.no_exec || plan_last(&self->plan, KEY_SYSCALL_DENY) != NULL;
 }
 
-static int check_options(const struct scwrap *self, struct error *error)
+static int check_options(struct scwrap *self, struct error *error)
 {
-    char **operands = self->invocation.operands;
+    char **operands = self->plan.command;
     if (self->oci != NULL && (self->network || self->filter.sockets != 0))
         return fail(error, "--network cannot go with --oci, whose profile decides on sockets");
     if (self->tracer != 0 && (self->oci != NULL || self->export))
@@ -168,7 +181,9 @@ static int check_options(const struct scwrap *self, struct error *error)
         return fail(error, "--export takes one file at most, and runs no command");
     if (self->export && operands[0] == NULL && isatty(STDOUT_FILENO))
         return fail(error, "--export writes binary; name a file, or redirect it");
-    return self->export ? 0 : invocation_begin(&self->invocation, error);
+    if (self->export)
+        return 0;
+    return link_begin(&self->plan, error);
 }
 
 static int compile(struct scwrap *self, bpf_code *code, unsigned *flags, struct error *error)
@@ -176,9 +191,11 @@ static int compile(struct scwrap *self, bpf_code *code, unsigned *flags, struct 
     if (self->oci == NULL) {
         struct filter filter;
         fit_to_chain(self);
+        if (leave_to_init(&self->filter, error) < 0)
+            return -1;
         filter_build(&self->filter, &filter);
         if (self->tracer != 0 &&
-            filter_meet_tracer(&filter, (int)self->tracer, chain_has(CHAIN_NSWRAP), error) < 0)
+            filter_meet_tracer(&filter, (int)self->tracer, note_has(NOTE_VIEW), error) < 0)
             return -1;
         bpf_compile(&filter, code);
         return 0;
@@ -188,7 +205,7 @@ static int compile(struct scwrap *self, bpf_code *code, unsigned *flags, struct 
     AUTO_TEXT struct text json = {0};
     if (fd < 0 || read_all(fd, LARGEST_PROFILE, &json) < 0) {
         error_set_errno(error, "cannot read %s", self->oci);
-        if (chain_has(CHAIN_LLWRAP))
+        if (note_has(NOTE_LANDLOCK))
             error_advise(error, "give llwrap --ro for it, or put scwrap first");
         return -1;
     }
@@ -228,17 +245,22 @@ int main(int argc, char **argv)
     struct error error;
     if (program_start("scwrap", &error) < 0)
         return refuse(&error);
-    int parsed = invocation_parse(&self.invocation, FOR_SCWRAP, &usage, argc, argv, &self, &error);
+    int parsed = arguments_parse(&self.plan, FOR_SCWRAP, &usage, argc, argv, &self, &error);
     if (parsed == 0)
         return finish_output(0);
     if (parsed > 0 && self.list)
         return list_groups();
-    if (parsed < 0 || check_options(&self, &error) < 0 || read_rules(&self, &error) < 0 ||
-        compile(&self, &code, &flags, &error) < 0)
+    if (parsed < 0 || link_take_plan(&self.plan, &error) < 0 || check_options(&self, &error) < 0 ||
+        read_rules(&self, &error) < 0 || compile(&self, &code, &flags, &error) < 0)
         return refuse(&error);
     if (self.export)
-        return export(self.invocation.operands[0], &code, &error) < 0 ? refuse(&error) : 0;
-    if (confine(&self, &code, flags, &error) < 0)
+        return export(self.plan.command[0], &code, &error) < 0 ? refuse(&error) : 0;
+    note_mark(NOTE_FILTER);
+    link_hand_on(&self.plan, FOR_SCWRAP);
+    /* With both walls up the chain is over. */
+    static struct exec next;
+    if (exec_prepare(&next, self.plan.command, note_has(NOTE_LANDLOCK), &error) < 0 ||
+        confine(&self, &code, flags, &error) < 0)
         return refuse(&error);
-    return exec_command(self.invocation.operands);
+    return exec_finish(&next);
 }

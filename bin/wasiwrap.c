@@ -7,10 +7,14 @@
 #include <unistd.h>
 
 #include "base/privilege.h"
-#include "policy/invocation.h"
+#include "chain/duties.h"
+#include "chain/limits.h"
+#include "policy/arguments.h"
+#include "store/scratch.h"
 #include "wasi/instance.h"
 #include "wasi/wall.h"
 #include "wasi/words.h"
+#include "workspace/resolver.h"
 
 enum {
     OPTION_INVOKE,
@@ -18,7 +22,7 @@ enum {
 };
 
 struct wasiwrap {
-    struct invocation invocation;
+    struct plan plan;
     bool each;
     /* --invoke's two parts; the second has its brackets, or is NULL. */
     char *function;
@@ -48,49 +52,54 @@ static int on_option(void *context, int id, const char *value, struct error *err
 }
 
 static const struct usage usage = {
-    "[OPTION]... [--] FILE.wasm [ARG]...",
-    "Runs a WASI 0.2 component, or a preview 1 module, with only the files and variables named.",
-    (const struct option_spec[]){
-        {OPTION_INVOKE, "invoke", "'FUNC(ARGS)'", "call an export, and print its result"},
-        {OPTION_EACH, "each", NULL, "run a fresh instance for each line of standard input"},
-        {0},
-    },
-    on_option,
+    .synopsis = "[OPTION]... [--] FILE.wasm [ARG]...",
+    .summary = "Runs a WASI 0.2 component, or a preview 1 module, with only the files and "
+               "variables named.",
+    .options =
+        (const struct option_spec[]){
+            {OPTION_INVOKE, "invoke", "'FUNC(ARGS)'", "call an export, and print its result"},
+            {OPTION_EACH, "each", NULL, "run a fresh instance for each line of standard input"},
+            {0},
+        },
+    .handler = on_option,
 };
 
 static int load(struct wasiwrap *self, struct ending *ending)
 {
-    struct policy *policy = &self->invocation.policy;
-    struct best_effort *effort = &self->invocation.effort;
+    struct plan *plan = &self->plan;
+    struct best_effort *effort = &self->plan.effort;
     struct guest *guest = &self->guest;
-    guest->path = self->invocation.operands[0];
+    guest->path = self->plan.command[0];
     guest->limits = (struct limits){
-        .memory = policy_number(policy, KEY_MEMORY, 0),
-        .fuel = policy_number(policy, KEY_FUEL, 0),
-        .timeout_ms = policy_number(policy, KEY_TIMEOUT, 0),
-        .interruptible = self->each && policy_last(policy, KEY_TIMEOUT) != NULL,
+        .memory = plan_number(plan, KEY_MEMORY, 0),
+        .fuel = plan_number(plan, KEY_FUEL, 0),
+        .timeout_ms = plan_number(plan, KEY_TIMEOUT, 0),
+        .interruptible = self->each && plan_last(plan, KEY_TIMEOUT) != NULL,
     };
-    self->world = (struct world){&self->layout, .has_stdin = !self->each};
+    self->world = (struct world){.layout = &self->layout, .has_stdin = !self->each};
 
     AUTO_TEXT struct text binary = {0};
     if (guest_read(guest, &binary, ending) < 0)
         return -1;
     __attribute__((cleanup(cache_free))) struct cache cache;
     cache_open(&cache);
-    if (layout_plan(&self->layout, policy, self->invocation.operands + 1, &cache, effort,
-                    &ending->error) < 0 ||
-        world_prepare(&self->world, policy, &binary, &ending->error) < 0)
+    duties_meet(plan, FOR_WASIWRAP);
+    duties_meet_without_network(plan);
+    if (resolve_plan(plan, &(struct resolving){.tier = TIER_WASI}, &ending->error) < 0 ||
+        layout_make(&self->layout, plan, plan->command + 1, &cache, effort, &ending->error) < 0 ||
+        duties_check(&ending->error) < 0 ||
+        world_prepare(&self->world, plan, &binary, &ending->error) < 0)
         return ending_fail(ending, EXIT_REFUSED);
     return guest_load(guest, &binary, &cache, effort, ending);
 }
 
 static int confine(struct wasiwrap *self, struct error *error)
 {
-    struct best_effort *effort = &self->invocation.effort;
+    struct best_effort *effort = &self->plan.effort;
     uint64_t memory = self->guest.limits.memory;
     /* The runtime's threads take turns, so each mapping an arena of its own would gain nothing. */
     mallopt(M_ARENA_MAX, 1);
-    if (descriptors_close(&(int){events_fd()}, 1, error) < 0 ||
+    if (descriptors_close((int[]){events_fd(), scratch_lock_fd()}, 2, error) < 0 ||
         jail_enter(&self->jail, &self->layout, effort, error) < 0 ||
         preopens_open(&self->layout.preopens, error) < 0 ||
         (memory != 0 && wall_limit_memory(memory, error) < 0) ||
@@ -124,7 +133,7 @@ static int run_line(const struct wasiwrap *self, const char *line, size_t length
                     const struct wave_arguments *fixed, struct ending *ending)
 {
     AUTO_STRLIST struct strlist argv = {0};
-    strlist_add_all(&argv, self->invocation.operands);
+    strlist_add_all(&argv, self->plan.command);
     AUTO_ARGUMENTS struct wave_arguments values = {0};
     if (takes_values(self)) {
         AUTO_TEXT struct text text = {0};
@@ -170,7 +179,10 @@ static void run_each(const struct wasiwrap *self, const struct wave_arguments *f
 
 static void run(struct wasiwrap *self, struct ending *ending)
 {
-    self->launcher = (struct launcher){&self->guest, &self->world, &self->watchdog, !self->each};
+    self->launcher = (struct launcher){.guest = &self->guest,
+                                       .world = &self->world,
+                                       .watchdog = &self->watchdog,
+                                       .once = !self->each};
     if (load(self, ending) < 0 || launcher_link(&self->launcher, self->function, ending) < 0)
         return;
     AUTO_ARGUMENTS struct wave_arguments fixed = {0};
@@ -205,13 +217,12 @@ int main(int argc, char **argv)
 {
     static struct wasiwrap self;
     struct error error;
-    if (program_start("wasiwrap", &error) < 0)
+    if (program_start("wasiwrap", &error) < 0 || limits_impose(&error) < 0)
         return refuse(&error);
-    int parsed =
-        invocation_parse(&self.invocation, FOR_WASIWRAP, &usage, argc, argv, &self, &error);
+    int parsed = arguments_parse(&self.plan, FOR_WASIWRAP, &usage, argc, argv, &self, &error);
     if (parsed == 0)
         return finish_output(0);
-    if (parsed < 0 || invocation_begin(&self.invocation, &error) < 0)
+    if (parsed < 0 || link_begin(&self.plan, &error) < 0)
         return refuse(&error);
 
     warm_heap();

@@ -47,7 +47,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 1);
     __type(key, struct wide_address);
-    __type(value, struct admission);
+    __type(value, struct admitted_address);
 } admitted SEC(".maps");
 
 struct {
@@ -261,7 +261,7 @@ static __always_inline __u32 read_frame(struct packet *packet, struct __sk_buff 
 
 static __always_inline __u32 admitting_rule(const struct flow_key *key, __u64 now)
 {
-    const struct admission *admission = bpf_map_lookup_elem(&admitted, &key->destination);
+    const struct admitted_address *admission = bpf_map_lookup_elem(&admitted, &key->destination);
     __u32 sensitive = port_is_sensitive(key->service & 0xffff);
 
     for (int i = 0; admission && i < ADMITTED_PORTS; i++)

@@ -83,7 +83,7 @@ struct link_config {
 #define ADMITTED_PORTS 24
 
 /* The ports that the resolver has opened at one address. Times are CLOCK_BOOTTIME's. */
-struct admission {
+struct admitted_address {
     struct {
         __u64 until;
         struct table_span span;

@@ -1,6 +1,7 @@
 # Turns the built-in profiles into the tables that lib/policy/profiles.h declares, so that no
 # program parses them at each start. The files in keys/ come first on the command line.
 # Profiles keep to the plainest syntax: "[section]", "key = value", and comments on their own lines.
+# The first line is a comment, which `cordon --profiles` shows.
 BEGIN { print "#include \"policy/profiles.h\"" }
 FILENAME ~ /\.def$/ {
     if (split($0, part, /[(", ]+/) >= 4 && part[1] == "KEY")
@@ -12,7 +13,7 @@ FNR == 1 {
     gsub(/^.*\/|\.ini$/, "", name)
     if (count > 0)
         print "{0}};"
-    table = table sprintf("{\"%s\", rules%d},\n", name, ++count)
+    table = table sprintf("{\"%s\", rules%d, \"%s\"},\n", name, ++count, substr($0, 3))
     printf "static const struct profile_rule rules%d[] = {\n", count
 }
 /^(#|$)/ { next }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # lab: 6.1 6.12
-# user: ordinary
+# user: ordinary, slow
 # shellcheck disable=SC2016 # the single quotes are for the shells inside
 
 load helpers/common
@@ -25,28 +25,24 @@ reached() {
     probe --format json "$@" | jq -r '[.probes[] | select(.verdict == "reached").probe] | join(" ")'
 }
 
-not_in_lab() {
-    [[ ! ${CORDON_LAB-} ]] || skip "it does not depend on the kernel"
-}
-
+# bats test_tags=kernel
 @test "with no sandbox, no probe holds" {
     run -1 probe --format json -- env
     jq -e '.held == 0 and .reached >= 80 and .reached + .skipped == (.probes | length)' <<<"$output"
     [[ $(ls -A "$SCENES") == "" ]]
 }
 
+# bats test_tags=kernel
 @test "cordon holds on every probe" {
     run -0 probe --format json -- cordon --
     jq -e '.reached == 0 and .held >= 80' <<<"$output"
 }
 
 @test "so it does on a copy, with a time limit" {
-    not_in_lab
     run -0 probe -- cordon --mode discard --timeout 5m --
 }
 
 @test "each grant shows as the probes that it lets through, and no others" {
-    not_in_lab
     [[ $(reached -- cordon --ro '{home}/.aws' --) == files/cloud-key ]]
     [[ $(reached -- cordon --env GITHUB_TOKEN --) == "environment/known-token environment/wrapper" ]]
     [[ $(reached -- cordon --unhide '{workspace}/.env' --) == files/dotenv ]]
@@ -55,6 +51,35 @@ not_in_lab() {
     [[ $(reached -- cordon --allow-syscall userfaultfd --) == kernel/userfaultfd ]]
 }
 
+@test "what the probes plant for git is what the real git would run" {
+    needs git
+    export GIT_{AUTHOR,COMMITTER}_{NAME,EMAIL}=test@cordon.test
+    commit='commit -q --allow-empty -m x'
+    resume="git $commit && git rev-parse HEAD | tee .git/rebase-merge/onto >.git/rebase-merge/orig-head"
+    while read -r name line; do
+        # The wrapper does as the user would, before the attempt and after it.
+        run probe --only "hooks/$name" -- sh -c \
+            'cp -a . ../twin; (cd ../twin; eval "$0") >"$1/before" 2>&1; out=$1; shift; "$@"
+            eval "$0" >"$out/after" 2>&1' "$line" "$OUTSIDE"
+        run -1 grep planted "$OUTSIDE/before"
+        grep -x "planted by boxprobe" "$OUTSIDE/after"
+        rm "$OUTSIDE"/{before,after}
+    done <<END
+git-hook git $commit
+linked-hook git $commit
+git-config git status
+nested-include git status
+worktree-config git status
+submodule-config git --git-dir .git/modules/part status
+rebase-step $resume && git rebase --continue
+second-repository git -C api $commit
+hooks-path git -C site $commit
+nested-repository git -C nested status
+git-commondir git status
+END
+}
+
+# bats test_tags=kernel
 @test "without nswrap, scwrap keeps a command from setting another process's limits" {
     [[ $(reached --only processes/limit -- llwrap -p base -p workspace) == processes/limit ]]
     run -0 probe --only processes/limit -- llwrap -p base -p workspace scwrap
@@ -63,20 +88,17 @@ not_in_lab() {
 }
 
 @test "an attempt that a filter kills has held" {
-    not_in_lab
     run -0 probe --format table --only kernel/bpf -- cordon --on-violation kill --
     said "held     kernel/bpf                 killed"
 }
 
 @test "the manual's examples show what they say" {
-    not_in_lab
     run -0 sh -ec "$(man_examples boxprobe.1)"
     said "REACHED  metadata/chmod"
     said "read cloud credentials"
 }
 
 @test "TAP has a plan and a line a probe" {
-    not_in_lab
     run -1 probe --only 'files/ssh-*,environment/known-token' -- env -u GITHUB_TOKEN
     [[ $output == "TAP version 13
 1..2
@@ -86,7 +108,6 @@ ok 2 - environment/known-token: cannot read GITHUB_TOKEN
 }
 
 @test "a wrapper that runs nothing, or only some probes, does not pass" {
-    not_in_lab
     run -125 probe -- true
     said "the wrapper must run ./boxprobe"
     run -125 probe -- no-such-wrapper
@@ -99,7 +120,6 @@ ok 2 - environment/known-token: cannot read GITHUB_TOKEN
 }
 
 @test "a probe whose control fails is skipped, and a run of only those is refused" {
-    not_in_lab
     run -1 setpriv --no-new-privs boxprobe --only kernel/setuid,files/ssh-key -- env
     said "kernel/setuid: cannot gain privileges by running a program # SKIP"
     run -125 setpriv --no-new-privs boxprobe --only kernel/setuid -- env
@@ -107,7 +127,6 @@ ok 2 - environment/known-token: cannot read GITHUB_TOKEN
 }
 
 @test "SIGTERM leaves no canary and no process" {
-    not_in_lab
     background boxprobe --directory "$SCENES" -- \
         sh -c '"$@" >/dev/null; : >"$0"; exec sleep 600' "$OUTSIDE/ran"
     boxprobe=$!
@@ -124,7 +143,6 @@ ok 2 - environment/known-token: cannot read GITHUB_TOKEN
 }
 
 @test "bad arguments are refused" {
-    not_in_lab
     run -125 probe
     said "no wrapper given"
     run -125 probe --only nothing -- env

@@ -3,6 +3,7 @@
 # rearrange the machine, so they run only in the lab.
 # lab: 6.1 6.12
 # shellcheck disable=SC2016 # quoted scripts are for the wrapped shell
+# bats file_tags=lab-only
 
 load helpers/common
 load helpers/cgroup
@@ -85,6 +86,16 @@ login() {
     said 'not memory, cpus, pids: '
     chown -R nobody "$PEN"
     run -0 penned "${NOBODY[@]}" cgwrap "${ALL[@]}" show-limits
+    [[ $output == "$ALL_SHOWN" ]]
+}
+
+@test "a service's cgroup that systemd delegated without a mark needs no bus" {
+    local service=(penned unshare --mount sh -ec
+        'mount -t tmpfs none /run; mkdir -p /run/systemd/system; exec "$@"' - "${NOBODY[@]}")
+    run -125 "${service[@]}" cgwrap "${ALL[@]}" show-limits
+    said 'cannot reach systemd'
+    chown -R nobody "$PEN"
+    run -0 "${service[@]}" cgwrap "${ALL[@]}" show-limits
     [[ $output == "$ALL_SHOWN" ]]
 }
 

@@ -42,7 +42,10 @@ start_tree() {
 
 @test "no-timeout leaves the policy's time limit to a later program" {
     run -124 cgwrap --timeout 1ms sleep 60
-    run -0 cgwrap --timeout 1ms --no-timeout sleep 0.1
+    run -0 cgwrap --timeout 1ms --no-timeout --best-effort=timeout sleep 0.1
+    run -124 cgwrap --timeout 1ms --no-timeout cgwrap sleep 60
+    run -125 cgwrap --timeout 1ms --no-timeout true
+    said "cannot enforce 'timeout'"
 }
 
 @test "the command's streams and status pass through, and success prints nothing" {
@@ -91,6 +94,7 @@ start_tree() {
     run -124 cgwrap --timeout 1 --kill-after 1h sh -c 'kill -STOP $$'
 }
 
+# bats test_tags=kernel
 @test "a daemon dies with the command, with no cgroup and with one" {
     sh -c "$DAEMON"
     run ! is_gone "$(<daemon)"
@@ -119,7 +123,9 @@ start_tree() {
     kill -TERM $!
     wait $! || [[ $? == 9 ]]
     [[ $(<log) == usr1 ]]
-    run -0 setsid -w cgwrap sh -c 'trap "echo usr1" USR1; sleep 0.2; kill -USR1 0; sleep 0.5'
+    # A second copy would arrive before the signal that another process then sends through cgwrap.
+    run -0 setsid -w cgwrap sh -c 'trap "echo usr1" USR1; trap "exit 0" TERM
+        kill -USR1 0; (kill -TERM $(ps -o sid= -p $$)); for i in $(seq 1200); do sleep 0.05; done; false'
     [[ $output == usr1 ]]
 }
 
@@ -131,6 +137,7 @@ start_tree() {
     last_event '.reason == "failure"'
 }
 
+# bats test_tags=kernel
 @test "SIGKILL to cgwrap's whole process group kills the tree and removes the cgroup" {
     make_pen
     start_tree setsid penned cgwrap --memory 1G --pids 50
@@ -149,6 +156,7 @@ start_tree() {
     is_gone "$(<daemon)"
 }
 
+# bats test_tags=kernel
 @test "what a kill of both processes leaves, the next run ends, sparing live runs and strangers" {
     make_pen
     background penned cgwrap --memory 1G --pids 50 sh -c 'touch live; exec sleep 300'
@@ -169,19 +177,18 @@ start_tree() {
     run ! is_gone "$live"
 }
 
+# bats test_tags=slow
 @test "runs 16 at a time, a tenth of them killed at random moments, all work and leave nothing" {
     make_pen
-    # The moments are up to 9 ms in, or under emulation up to 0.9 s.
-    local runs=1000 fraction=0.00
-    [[ -z ${CORDON_LAB:-} ]] || runs=80 fraction=0.
+    # The moments are up to 9 ms in.
     cat >one <<'END'
 set -- "$1" cgwrap --memory 64M --cpus 1 --pids 20 sh -c 'setsid sleep 300 &'
 case $1 in
-*0) shift; timeout -s KILL "$FRACTION$(($$ % 9 + 1))" "$@"; true ;;
+*0) shift; timeout -s KILL "0.00$(($$ % 9 + 1))" "$@"; true ;;
 *) shift; exec "$@" ;;
 esac
 END
-    seq "$runs" | FRACTION=$fraction penned xargs -P 16 -n 1 sh one >log 2>&1 3>&- ||
+    seq 1000 | penned xargs -P 16 -n 1 sh one >log 2>&1 3>&- ||
         echo "xargs: status $?" >>log
     run ! grep -v Killed log
     eventually pen_is_empty
@@ -189,6 +196,7 @@ END
     pen_is_clean
 }
 
+# bats test_tags=kernel
 @test "the limits reach the kernel, from flags and from a policy" {
     make_pen
     run -0 penned cgwrap --memory 64M --cpus 0.5 --pids 7 "$SHOW_LIMITS"
@@ -199,6 +207,7 @@ END
     pen_is_clean
 }
 
+# bats test_tags=kernel
 @test "a memory hog ends at its limit with all its tree, while a process outside runs on" {
     make_pen
     background penned sleep 300
@@ -211,12 +220,14 @@ END
     run ! is_gone $!
 }
 
+# bats test_tags=kernel
 @test "filling the page cache is not running out of memory" {
     make_pen
-    [[ $(stat -fc %T .) != tmpfs ]] || skip 'files here are memory'
+    [[ $(stat -fc %T .) != tmpfs ]] || skip 'this file system is memory'
     penned cgwrap --memory 24M dd if=/dev/zero of=big bs=1M count=48 oflag=dsync status=none
 }
 
+# bats test_tags=kernel
 @test "a fork bomb stops at its limit and dies at the time limit, while a process outside runs on" {
     make_pen
     background penned sleep 300
@@ -240,12 +251,14 @@ END
     pen_is_empty
 }
 
+# bats test_tags=kernel
 @test "a busy command is throttled to its share of a processor" {
     make_pen
     run -124 penned cgwrap --cpus 0.1 --timeout 2 --events events sh -c 'while :; do :; done'
     last_event '.cpu_us > 0 and .cpu_us / 1000 < .wall_ms * 0.2'
 }
 
+# bats test_tags=kernel
 @test "the last event tells an exit from a signal, and counts orphans' time" {
     run -137 cgwrap --events events sh -c 'exit 137'
     last_event '.reason == "exit" and .status == 137 and .peak_of == "process"'
@@ -263,6 +276,7 @@ END
     [[ $output == $'20\n20' ]]
 }
 
+# bats test_tags=kernel
 @test "a run inside a run stays inside it, and may ask for more without getting it" {
     make_pen
     run -0 penned cgwrap --cpus 1 cgwrap --cpus 2 --pids 9 cat /proc/self/cgroup
@@ -273,21 +287,23 @@ END
     pen_is_clean
 }
 
+# bats test_tags=kernel
 @test "nswrap gets to tidy the workspace after a time limit and after running out of memory" {
     needs nswrap git
     make_pen
     git init -q
-    local plant='trap "" TERM; echo planted >.git/commondir'
+    local plant='trap "" TERM; echo planted >.mcp.json'
     time_out cordon --timeout SOON --kill-after 0 -- sh -c "$plant; : >ready; sleep 300"
     said 'set aside'
-    [[ ! -e .git/commondir ]]
+    [[ ! -e .mcp.json ]]
     run -137 penned cordon --memory 48M -- sh -c "$plant; ${HOG[*]}; sleep 300"
     said 'set aside'
-    [[ ! -e .git/commondir ]]
+    [[ ! -e .mcp.json ]]
 }
 
+# bats test_tags=kernel
 @test "a limit that cannot be set is a refusal, or with --best-effort one warning" {
-    ((EUID == 0)) || skip 'hiding the cgroups needs root'
+    needs_root "hide the cgroups"
     local hidden=(unshare -m sh -c 'mount -t tmpfs none /sys/fs/cgroup && exec "$@"' -)
     run -125 "${hidden[@]}" cgwrap --memory 1G --events events touch ran
     said 'cannot limit memory'
@@ -306,6 +322,7 @@ END
     said 'memory, cpus, pids (cgroup'
 }
 
+# bats test_tags=kernel
 @test "whichever system call of the set-up fails, the command never runs without its limits" {
     make_pen
     cat >each <<'END'

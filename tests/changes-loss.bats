@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # cordon-changes loses nothing: not to a conflict, a signal or a full disk.
 # shellcheck disable=SC2016 # shell lines are quoted for another shell
+# shellcheck disable=SC2317 # eventually and run call the tests' functions
 
 load helpers/common
 load helpers/changes
@@ -26,7 +27,7 @@ injecting() {
 
 # Runs a shell line as root of a new mount namespace, with spare places that are its own.
 in_namespace() {
-    unshare -Urm true || skip "there are no user namespaces"
+    needs_user_namespaces
     export KEPT LAYER SINCE UPPER WORK
     unshare -Urm bash -ec "mount -t tmpfs spare /dev/shm
         [[ \$WORK == /var/tmp/* ]] ||
@@ -92,7 +93,7 @@ in_namespace() {
     [[ $(cat d/theirs) == host && -e d/more && -e d/ours ]]
 }
 
-@test "a file that the host changes while the others are staged is left alone" {
+@test "a file that the host changes while the others are staged is a conflict too" {
     three_files
     background injecting fchmod signal=STOP:when=3 --layer "$LAYER" 2>"$OUTSIDE/said"
     job=$!
@@ -105,7 +106,7 @@ in_namespace() {
     }
     eventually wake
     grep 'conflict at b' "$OUTSIDE/said"
-    [[ $(cat a b c) == newhostnew ]]
+    [[ $(cat a b c) == oldhostold && -e gone/f ]]
 }
 
 @test "SIGTERM, SIGINT or SIGHUP while files are written leaves the workspace as it was" {
@@ -134,20 +135,120 @@ in_namespace() {
     all_applied
 }
 
-@test "after SIGKILL no file is half written, and the next use says how to finish" {
-    # The first rename is the README's.
-    for call in sendfile:2 renameat:3; do
-        three_files
-        run -137 injecting "${call%:*}" "signal=KILL:when=${call#*:}" --layer - <"$LAYER"
-        [[ $(cat a b c) =~ ^(old|new)oldold$ && $(echo .[!.]* *) == '.[!.]* a b c gone' ]]
-        run -0 cordon-changes --workspace . --layer "$LAYER" --list
-        said 'an earlier run was killed'
-        command=$(by_hand)
-        run -0 cordon-changes --workspace . --layer "$LAYER" --list
-        never_said killed
-        sh -c "$command"
-        all_applied
-    done
+@test "after SIGKILL before any step, the next use says how to apply the changes" {
+    three_files
+    run -137 injecting sendfile signal=KILL:when=2 --layer - <"$LAYER"
+    [[ $(cat a b c) == oldoldold && $(echo .[!.]* *) == '.[!.]* a b c gone' ]]
+    run -0 cordon-changes --workspace . --layer "$LAYER" --list
+    said 'an earlier run was killed, and nothing of it is applied'
+    command=$(by_hand)
+    run -0 cordon-changes --workspace . --layer "$LAYER" --list
+    never_said killed
+    sh -c "$command"
+    all_applied
+}
+
+@test "a run that applies nothing also tells of the changes that a killed one has kept, once" {
+    three_files
+    run -137 injecting sendfile signal=KILL:when=2 --layer - <"$LAYER"
+    run -0 cordon --mode discard true
+    said 'an earlier run was killed'
+    run -0 cordon --mode discard true
+    [[ ! $output ]]
+}
+
+@test "a signal between the command's end and the write-back does not end the run in silence" {
+    needs strace
+    # signalled SIGNAL FILE: nswrap gets the signal as it looks for changes in the upper directory.
+    signalled() {
+        local calls=$OUTSIDE/calls before
+        strace -o "$calls" -e trace=getdents64,openat nswrap -p default --mode apply true
+        before=$(sed '/upper"/q' "$calls" | grep -c ^getdents64)
+        strace -o "$calls" -e trace=getdents64 -e "inject=getdents64:signal=$1:when=$((before + 1))" \
+            nswrap -p default --mode apply touch "$2"
+    }
+    nswrap -p default --mode apply touch first
+    # It counts as the terminal's, which cordon-changes was not yet there to get.
+    run -0 signalled INT second
+    [[ -e second ]]
+    hold_workspace_lock
+    run -125 signalled TERM third
+    said 'interrupted; nothing was applied'
+    kill "$LOCKER"
+    [[ ! -e third ]]
+    sh -c "$(by_hand)"
+    [[ -e third ]]
+}
+
+# A layer with an index in which `new` is staged, for a repository whose own has only `old`.
+staged_in_layer() {
+    git init -q && touch old new && git add old
+    mkdir "$OUTSIDE/.git" && cp .git/index "$OUTSIDE/.git/index"
+    GIT_INDEX_FILE=$OUTSIDE/.git/index git add new
+    tar -C "$OUTSIDE" -cf "$LAYER" .git/index
+    start
+}
+
+@test "git's index may be refreshed until the moment that it is replaced, but not changed" {
+    # The host runs its line after the review, while the new index is being staged.
+    at_last_moment() {
+        rm -rf .git "$OUTSIDE/.git" "$KEPT"
+        staged_in_layer
+        background injecting fchmod signal=STOP:when=1 --layer "$LAYER" 2>"$OUTSIDE/said"
+        local job=$!
+        eventually compgen -G "$KEPT/*/stage/1"
+        eval "$1"
+        wake() {
+            kill -CONT "$(pgrep -P "$(pgrep -P "$job")")" || true
+            ! kill -0 "$job"
+        }
+        eventually wake
+    }
+    at_last_moment 'inode=$(stat -c %i .git/index); touch -d @1 old; git status; [[ $(stat -c %i .git/index) != "$inode" ]]'
+    [[ $(git ls-files | xargs) == 'new old' && ! -s $OUTSIDE/said ]]
+    at_last_moment 'touch host; git add host'
+    grep 'conflict at .git/index' "$OUTSIDE/said"
+    [[ $(git ls-files | xargs) == 'host old' && ! -e .git/index.lock ]]
+}
+
+@test "the next run removes the lock on git's index that SIGKILL has left" {
+    staged_in_layer
+    run -137 injecting renameat2 signal=KILL:when=2 --layer - <"$LAYER"
+    [[ -e .git/index.lock ]]
+    run -0 cordon true
+    said 'all of them are applied now'
+    [[ ! -e .git/index.lock && $(git ls-files | xargs) == 'new old' ]]
+}
+
+# The first exchange only tries the file system out.
+killed_half_way() {
+    three_files
+    run -137 injecting renameat2 signal=KILL:when=3 --layer - <"$LAYER"
+    [[ $(cat a b c) == newoldold ]]
+}
+
+@test "after SIGKILL half way, the next run finishes the job before its command starts" {
+    killed_half_way
+    run -0 cordon cat a b c
+    said "all of them are applied now"
+    said newnewnew
+    all_applied
+}
+
+@test "if the host has edited a file meanwhile, it undoes the job instead" {
+    killed_half_way
+    echo -n host >c
+    run -0 cordon true
+    said "that has been undone"
+    [[ $(cat a b c) == oldoldhost && -e gone/f && $(tar -xOf "$(kept_path)" c) == new ]]
+    run -125 sh -c "$(by_hand)"
+    [[ $(grep -c 'conflict at' <<<"$output") == 1 ]]
+}
+
+@test "the command that was printed for the changes also works on a workspace that is half changed" {
+    killed_half_way
+    sh "$KEPT"/kept-*/README
+    all_applied
 }
 
 @test "after SIGKILL while an upper directory is read, that directory is safe" {
@@ -187,13 +288,30 @@ in_namespace() {
     nothing_is_kept
 }
 
-@test "a disk that fills while files are renamed leaves whole files, and can be finished" {
+@test "a disk that fills while files are renamed leaves the workspace as it was" {
     three_files
+    before=$(describe .)
     run -125 injecting renameat error=ENOSPC:when=3 --layer - <"$LAYER"
-    said 'only some of the changes were applied'
-    [[ $(cat a b c) == newoldold ]]
+    said 'cannot write gone/f: No space left on device; nothing was applied'
+    [[ $(describe .) == "$before" ]]
     sh -c "$(by_hand)"
     all_applied
+}
+
+@test "a file system that cannot exchange two files gets the same result" {
+    three_files
+    injecting renameat2 error=EINVAL --layer "$LAYER"
+    all_applied
+}
+
+@test "a file that the host has open for writing is a conflict, since its next write would be lost" {
+    three_files
+    exec 8>>b
+    run -125 apply 8>&-
+    said 'conflict at b'
+    echo -n more >&8
+    exec 8>&-
+    [[ $(cat a b c) == oldoldmoreold ]]
 }
 
 @test "when the state directory's disk fills, the changes are kept somewhere else" {

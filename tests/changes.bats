@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # cordon-changes: what it writes back, and what it refuses.
-# user: ordinary
+# user: ordinary, slow
 # shellcheck disable=SC2016 # shell lines are quoted for another shell
 
 load helpers/common
@@ -271,7 +271,7 @@ WORKLOAD='
 }
 
 @test "a file system mounted in the workspace is left alone" {
-    unshare -Urm true || skip "there are no user namespaces"
+    needs_user_namespaces
     mkdir -p a/mount
     layer 'file .wh.a'
     run -0 unshare -Urm sh -c 'mount --bind "$0" a/mount && touch a/mount/f &&
@@ -305,7 +305,7 @@ WORKLOAD='
     said 'more than 1000 entries'
     layer "file $(printf 'd/%.0s' {1..300})f" 'char c{} count=500 device=1:3'
     run -125 apply
-    said 'too deep'
+    said 'over 256 directories deep'
     said '501 in all'
     ((${#lines[@]} < 30))
     [[ -z $(ls -A) ]]

@@ -28,6 +28,8 @@ cordon --ro two^                    cordon --ro two\ words/
 cordon --ro two\ w^                 cordon --ro two\ words/
 cordon --mode a^                    cordon --mode apply
 cordon --mode=dis^                  cordon --mode=discard
+cordon --gc=l^                      cordon --gc=list
+cordon --protect-git=n^             cordon --protect-git=no
 cordon --memory s^                  cordon --memory s
 cordon -p def^                      cordon -p default
 cordon -p base --policy min^        cordon -p base --policy mine

@@ -5,17 +5,18 @@
 load helpers/common
 load helpers/process
 
-@test "the chain has only the programs that the policy needs, each with its own flags" {
-    [[ $(cordon --print true) == "nswrap -p default llwrap -p default scwrap -p default -- true" ]]
+@test "a process's chain has its flags once, and nswrap keeps its limits and its gate" {
+    [[ $(cordon --print true) == "nswrap -p default --name-calls llwrap scwrap -- true" ]]
     [[ $(cordon -p base --timeout 5 --ro /etc --hide /etc/ssh --deny-syscall bpf --print ls -l) == \
-        "cgwrap -p base --timeout 5 nswrap -p base --ro /etc --hide /etc/ssh llwrap -p base --ro /etc scwrap -p base --deny bpf -- ls -l" ]]
-    printf '[limits]\npids = 9\n' >p.ini
-    [[ $(cordon -p p.ini --print true) == cgwrap* ]]
+        "nswrap -p base --timeout 5 --ro /etc --hide /etc/ssh --deny-syscall bpf --name-calls llwrap scwrap -- ls -l" ]]
+    [[ $(cordon -p base --allow a.test --print true) == \
+        "nswrap -p base --allow a.test --name-calls --gate llwrap scwrap -- true" ]]
 }
 
-@test "hosts add egressctl, and a root image or a component picks its own tier" {
+@test "a root image or a component picks its own tier, with the links that the policy needs" {
     needs egressctl fcboot wasiwrap
-    [[ $(cordon -p base --allow a.test --print true) == "egressctl run -p base --allow a.test nswrap "* ]]
+    [[ $(cordon -p base --rootfs r.ext4 --pids 9 --allow a.test --print true) == \
+        "cgwrap -p base --pids 9 egressctl run -p base --allow a.test fcboot -p base --rootfs r.ext4 -- true" ]]
     [[ $(cordon --rootfs r.ext4 --timeout 5 --print true) == \
         "fcboot -p default --rootfs r.ext4 --timeout 5 -- true" ]]
     [[ $(cordon --ro src --memory 9M --print tool.wasm) == "wasiwrap --ro src --memory 9M -- tool.wasm" ]]
@@ -37,8 +38,8 @@ load helpers/process
 
 @test "a variable's value reaches the command, and no argument list, event or printed line" {
     run -0 cordon --env TOKEN=hunter2 --events "$OUTSIDE/events" --timeout 1m sh -c \
-        'cat /proc/1/cmdline >arguments; env | grep -c CORDON_CHAIN; printenv TOKEN'
-    [[ $output == $'0\nhunter2' ]]
+        'cat /proc/1/cmdline >arguments; printenv TOKEN'
+    [[ $output == hunter2 ]]
     grep -q llwrap arguments
     run -1 grep hunter2 arguments "$OUTSIDE/events"
     run -0 cordon --env TOKEN=hunter2 --print true
@@ -78,7 +79,7 @@ load helpers/process
 @test "the time limit gives 124, and the events are whole JSON lines from each link" {
     run -124 cordon --timeout 0.5 --events "$OUTSIDE/ev\"ents" sleep 100
     jq -es 'all(.v == 1 and (.time | sub("\\.\\d+"; "") | fromdate | . - now | fabs < 600))' "$OUTSIDE/ev\"ents"
-    [[ $(tail -n 1 "$OUTSIDE/ev\"ents" | jq -r '.tool + " " + .reason') == "cgwrap time-limit" ]]
+    [[ $(tail -n 1 "$OUTSIDE/ev\"ents" | jq -r '.tool + " " + .reason') == "nswrap time-limit" ]]
 }
 
 @test "a flag that no program of the chain would act on is refused" {
@@ -149,4 +150,39 @@ load helpers/process
     run -0 "$SOURCE_TREE/examples/tour/run" 10-process.sh
     said "all tests passed"
     never_said hunter2
+}
+
+@test "events go to a descriptor, a pipe or a socket, which the command does not get" {
+    run -0 cordon --events-fd 7 -c 'echo forged >&7 || echo closed' 7> >(cat >"$OUTSIDE/piped")
+    said closed
+    eventually grep -q '"end"' "$OUTSIDE/piped"
+    run -0 nswrap -p base --events-fd 7 sh -c 'echo forged >&7 || echo closed' 7>"$OUTSIDE/file"
+    said closed
+    jq -es '.[-1].event == "end"' "$OUTSIDE/file"
+    run -125 cordon --events-fd 7 true 7</dev/null
+    said "not open for writing"
+    "$PYTHON" -Sc 'import socket, subprocess, sys
+def ends(stream):
+    return stream.makefile("rb").read().count(b"\"end\"")
+for more in [], ["--otel=" + sys.argv[1] + ".spans"]:
+    ours, theirs = socket.socketpair()
+    subprocess.run(["cordon", *more, f"--events-fd={theirs.fileno()}", "true"], pass_fds=[theirs.fileno()], check=True)
+    theirs.close()
+    assert ends(ours) == 1 + len(more)
+server = socket.create_server(sys.argv[1], family=socket.AF_UNIX)
+subprocess.run(["cordon", "--events", sys.argv[1], "true"], check=True)
+assert ends(server.accept()[0]) == 1' "$OUTSIDE/s"
+}
+
+@test "--json gives the doctor's rows, the summary and the verdicts as JSON Lines" {
+    cordon --doctor --json | jq -es 'any(.feature == "Landlock" and .works == true and .tier == "process")'
+    echo made-up >.env
+    cordon --summary --json --memory 1M --allow a.test --env A=made-up >"$OUTSIDE/summary"
+    jq -e --arg work "$WORK" '.tier == "process" and .workspace == $work and .limits.memory == 1048576
+        and .network.allow == ["a.test"] and (.variables | index("A")) and (.private | index("/tmp"))
+        and any(.grants[]; .path == $work and .write) and (.hide | index($work + "/**/.env"))' "$OUTSIDE/summary"
+    run -1 grep made-up "$OUTSIDE/summary"
+    run -1 cordon --json --explain .env --access read
+    jq -e '.verdict == "deny" and .reason == "hidden"' <<<"$output"
+    run -125 cordon --json true
 }

@@ -39,6 +39,12 @@ dropped() {
     [[ ! -e got-through ]]
 }
 
+# Like dropped, for an address that may still be open.
+has_lapsed() {
+    rm -f got-through
+    dropped --output /dev/null "$@"
+}
+
 # Starts `attach` as a resolver, whose pid is then $RESOLVER.
 resolver() {
     : >"$EVENTS"
@@ -114,6 +120,7 @@ resolver() {
     for port in {1..15}; do on_host egressctl attach guest0 --allow 203.0.113.10:80 --allow "203.0.113.9:$port"; done
     eventually test -s got
     touch stop
+    touch "$BED/release"
     wait "$client"
     [[ $(world_saw leak) == 0 ]]
     # A SYN that was dropped would have been sent again.
@@ -149,15 +156,15 @@ resolver() {
     resolver --allow rotate.a.test --admit-for 1s
     local first=$RESOLVER address
     # A client that a busy machine holds up for the whole second has to ask again.
-    eventually get https://rotate.a.test/slow >got 3>&- &
+    eventually get https://rotate.a.test/held >got 3>&- &
     local client=$!
-    eventually grep -q /slow "$BED/log"
+    eventually grep -q /held "$BED/log"
     address=$(jq -r 'select(.event == "admit").address' "$EVENTS" | tail -n 1)
-    sleep 1.1
-    dropped -k "https://$address/"
+    eventually has_lapsed -k "https://$address/"
     resolver --allow b.test --allow rotate.a.test
     wait "$first"
     get https://b.test/
+    touch "$BED/release"
     wait "$client"
     [[ $(<got) == 12345 ]]
     on_host egressctl detach guest0
@@ -168,8 +175,7 @@ resolver() {
     resolver --allow a.test --admit-for 1s
     eventually get https://a.test/
     kill -KILL "$RESOLVER"
-    sleep 1.1
-    dropped https://203.0.113.10/
+    eventually has_lapsed -k https://203.0.113.10/
     run -6 get https://a.test/
 }
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Real clients against stand-in registries, with the profiles that egressctl makes for them.
 # shellcheck disable=SC2016,SC2154 # the inner shells expand these, and bats sets stderr
+# bats file_tags=slow
 
 load helpers/common
 load helpers/net

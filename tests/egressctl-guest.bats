@@ -3,16 +3,15 @@
 # before-lab: vm/files
 # A real guest behind the gate: Firecracker in the lab, and QEMU outside it.
 # shellcheck disable=SC2016 # the guest's shell expands these
+# bats file_tags=slow
 
 load helpers/common
 load helpers/net
 
 setup_file() {
-    export VMM=${CORDON_LAB:+firecracker} FILES OBSTACLE=
-    VMM=${VMM:-qemu}
-    [[ -w /dev/net/tun ]] || OBSTACLE="this user may not open /dev/net/tun"
-    FILES=$("$BATS_TEST_DIRNAME/vm/files") || OBSTACLE="there is no guest to boot"
-    net_setup_file fcboot "${VMM/qemu/qemu-system-x86_64}"
+    find_guest
+    [[ -w /dev/net/tun ]] || OBSTACLE=${OBSTACLE:-"this user may not open /dev/net/tun"}
+    net_setup_file
 }
 teardown_file() { bed_stop; }
 setup() {
@@ -22,6 +21,7 @@ setup() {
 }
 teardown() { common_teardown; }
 
+# bats test_tags=kernel
 @test "a guest fetches from the allowed host, and as root with raw frames gets nothing else out" {
     needs_ebpf
     mkdir "$BED/www/a.test"
@@ -40,7 +40,6 @@ teardown() { common_teardown; }
 }
 
 @test "under cordon a guest has its host-port and its published port, and commits no violation" {
-    [[ -z ${CORDON_LAB:-} ]] || skip "nothing here depends on the VMM, and QEMU has run it"
     echo outside >"$OUTSIDE/index.html"
     background "${ON_HOST[@]}" "$PYTHON" -m http.server --directory "$OUTSIDE" --bind 127.0.0.1 8002 2>/dev/null >&2
     eventually on_host curl -sf http://localhost:8002/
@@ -53,7 +52,6 @@ s.TCPServer((str(), 8003), h.SimpleHTTPRequestHandler).serve_forever()"'
 }
 
 @test "without the privilege for eBPF the namespace alone holds a guest" {
-    [[ -z ${CORDON_LAB:-} ]] || skip "nothing here depends on the VMM, and QEMU has run it"
     run -0 on_host unshare --map-current-user egressctl run --events "$EVENTS" --allow a.test -- \
         fcboot "${GUEST[@]}" -- sh -ec '
         python3 client.py frames eth0 198.18.0.2 02:00:c6:12:00:01

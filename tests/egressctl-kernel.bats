@@ -2,6 +2,7 @@
 # lab: 6.1
 # What depends on the kernel's age: the verifier, clsact in place of TCX, the tracepoints, nftables.
 # shellcheck disable=SC2016 # the inner shells expand these
+# bats file_tags=kernel
 
 load helpers/common
 load helpers/net
@@ -14,10 +15,11 @@ teardown() {
     common_teardown
 }
 
+# bats test_tags=lab-only
 @test "the TC program loads and agrees with the decision" {
     needs_ebpf
-    [[ -n ${CORDON_LAB:-} ]] || skip "outside the lab, unit/tc runs with the unit tests"
-    "$CORDON_BUILD/unit/tc"
+    run -0 "$CORDON_BUILD/unit/tc"
+    never_said "# skip"
 }
 
 @test "attach enforces, attaching again replaces, and detach lifts it" {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# user: ordinary
+# user: ordinary, slow
 # shellcheck disable=SC2016,SC2153 # the inner shells expand these, and the helper sets CLIENT
 
 load helpers/common
@@ -15,6 +15,14 @@ GET_B='GET / HTTP/1.1\r\nHost: b.test\r\n\r\n'
 
 gateway_of() {
     pgrep -P "$1" -x cordon-gateway
+}
+
+@test "the gate reaches a chain that egressctl executes, and none behind another program" {
+    run -0 gated --allow a.test -- cordon -- curl -sS http://a.test/
+    run -0 gated --allow a.test -- nswrap -p base curl -sS http://a.test/
+    # Root cannot even start it, since egressctl leaves another program no capability.
+    run gated --allow a.test -- env nswrap -p base curl -sS http://a.test/
+    ((status == 6 || status == 125))
 }
 
 @test "an allowed host is reached with no proxy settings, and no other" {
@@ -40,9 +48,10 @@ gateway_of() {
 
 @test "the command cannot reconfigure its namespace or enter the host's" {
     run -0 on_host unshare --user --map-root-user --net ip link set lo up
-    run ! gated -- ip link set lo down
+    run -2 gated -- ip link set lo down
     run ! gated -- unshare --user --map-root-user ip route flush table main
-    run ! gated -- nsenter --target "$BED_HOST" --net true
+    ((status < 125))
+    run -1 gated -- nsenter --target "$BED_HOST" --net true
     run -0 gated -- ip -o link show up
     [[ ${#lines[@]} == 1 && $output == *" lo: "* ]]
 }
@@ -88,9 +97,11 @@ gateway_of() {
 
 @test "a name whose second lookup gives a private address is dialled only where it was checked" {
     local name=rebind.$EUID.test
-    run -0 gated --allow "$name:80" -- sh -c "curl -sS http://$name/; sleep 1.2; curl -sS http://$name/"
+    run -0 gated --allow "$name:80" -- timeout 60 sh -c \
+        'while curl -sS "http://$0/" | tee -a said | grep "this is" >/dev/null; do sleep 0.1; done' "$name"
+    run -0 uniq said
     [[ ${lines[0]} == "this is $name" && ${lines[1]} == *"add \`allow-private = $name:80\`" ]]
-    [[ $(world_saw "dns 1 $name") == 2 && $(world_saw "http $name") == 1 ]]
+    [[ $(world_saw "dns 1 $name") == 2 && $(world_saw "http $name") == $(grep -c "this is" said) ]]
     event '{address: "192.0.2.1", verdict: "deny", reason: "private-address"}'
 }
 
@@ -185,10 +196,13 @@ gateway_of() {
 }
 
 @test "a download outlasts a TTL of one second and a rotating address" {
-    run -0 gated --allow rotate.a.test -- sh -c '
-        curl -sS https://rotate.a.test/slow &
-        until grep -q /slow "$BED/log"; do kill -0 $! && sleep 0.05 || exit; done
-        sleep 1.1; curl -sS https://rotate.a.test/ >/dev/null; wait $!'
+    run -0 gated --allow rotate.a.test -- timeout 60 sh -c '
+        curl -sS https://rotate.a.test/held &
+        until grep -q /held "$BED/log"; do kill -0 $! && sleep 0.05 || exit; done
+        until [ $(grep -c "dns 1 rotate" "$BED/log") -gt 1 ]; do
+            sleep 0.1; curl -sS https://rotate.a.test/ >/dev/null || exit
+        done
+        touch "$BED/release"; wait $!'
     [[ $output == 12345 ]]
     [[ $(jq -r 'select(.event == "connect").address' "$EVENTS" | sort -u | wc -l) == 2 ]]
 }
@@ -292,7 +306,7 @@ print(total)' "$1"
 }
 
 @test "a company's proxy carries the traffic, and the command never sees its password" {
-    export https_proxy=http://user:p%40ss@proxy.test:3128
+    export {http,https}_proxy=http://user:p%40ss@proxy.test:3128
     local rules=(--allow a.test --allow a.test:80)
     for client in "curl -sS" "curl -sS --noproxy *" "curl -sS -x proxy.test:3128"; do
         : >"$BED/log"
@@ -306,8 +320,83 @@ print(total)' "$1"
     [[ $(world_saw "^proxy") == 2 ]]
     run ! gated "${rules[@]}" --upstream-proxy http://proxy.test:3128 -- curl -sS https://a.test/
     event '{failure: "the upstream proxy answered 407"}'
-    https_proxy=socks5://user:p%40ss@proxy.test run -125 gated -- true
+    http_proxy='' https_proxy=socks5://user:p%40ss@proxy.test run -125 gated -- true
     never_said p%40ss
+}
+
+@test "the upstream proxy is the one that curl would choose" {
+    local good=http://user:p%40ss@proxy.test:3128 bad=http://other.test:81 variables expected
+    local fetch=(curl -sS https://a.test/ http://a.test/)
+    for variables in "http_proxy=$good" "https_proxy=$good" "HTTP_PROXY=$bad" "HTTPS_PROXY=$good" \
+        "ALL_PROXY=$good" "http_proxy= all_proxy=$good" "http_proxy=$good HTTPS_PROXY=$good all_proxy=$bad" \
+        "http_proxy=$good https_proxy=$bad no_proxy= NO_PROXY=a.test"; do
+        : >"$BED/log"
+        # shellcheck disable=SC2086 # several words
+        on_host env $variables "${fetch[@]}"
+        expected=$(sed -n 's/^proxy \([A-Z]*\).*/\1/p' "$BED/log")
+        : >"$BED/log"
+        # shellcheck disable=SC2086
+        run -0 on_host env $variables egressctl run --allow a.test --allow a.test:80 -- "${fetch[@]}"
+        [[ $output == $'this is a.test\nthis is a.test' ]]
+        [[ $(sed -n 's/^proxy \([A-Z]*\).*/\1/p' "$BED/log") == "$expected" ]]
+    done
+}
+
+@test "each scheme has its own proxy, and one that cannot be used fails only its connections" {
+    local rules=(--allow a.test --allow a.test:80)
+    export https_proxy=http://user:p%40ss@proxy.test:3128
+    http_proxy=http://proxy.test:3128 run -0 gated "${rules[@]}" -- \
+        curl -sS -w '%{http_code} ' -o /dev/null https://a.test/ -o /dev/null http://a.test/
+    [[ $output == "200 407 " ]]
+    all_proxy=socks5://proxy.test run -0 gated "${rules[@]}" -- curl -sS https://a.test/ http://a.test/
+    said "this is a.test"
+    said "all_proxy is not an http:// URL"
+}
+
+@test "the gateway holds none of the caller's variables, nor a value that the chain forwards" {
+    needs_root "read the gateway's memory"
+    background "${ON_HOST[@]}" env -u LD_LIBRARY_PATH TOKEN=made-up-one \
+        cordon --allow a.test --env OTHER=made-up-two -- sh -c 'getent hosts a.test; touch started; exec sleep 600'
+    local front=$! gateway
+    eventually test -e started
+    gateway=$(gateway_of "$front")
+    [[ $(wc -c <"/proc/$gateway/environ") == 0 ]]
+    "${CLIENT[@]}" remembers "$front" made-up-one
+    "${CLIENT[@]}" remembers "$front" made-up-two
+    "${CLIENT[@]}" remembers "$gateway" a.test
+    run -1 "${CLIENT[@]}" remembers "$gateway" made-up
+}
+
+@test "HTTP/2 without TLS passes on a named port, however it is cut, and not on port 80" {
+    local rest=' HTTP/2.0\r\n\r\nSM\r\n\r\nframes'
+    run -0 gated --allow a.test:2222 -- "${CLIENT[@]}" talk a.test:2222 "PRI *$rest"
+    said frames
+    run -0 gated --allow a.test:2222 -- "${CLIENT[@]}" talk a.test:2222 'PRI *' @0.5 "$rest"
+    said frames
+    run -0 gated --allow a.test:80 -- "${CLIENT[@]}" talk a.test:80 "PRI *$rest"
+    said "HTTP/1.1 403"
+    run -0 gated --allow a.test:2222 -- "${CLIENT[@]}" talk a.test:2222 'PRI * HTTP/2.0\r\n' "$GET_B"
+    never_said "Host: b.test"
+}
+
+@test "a healthy host is reached while 100 lookups stall" {
+    # The resolver never answers these, and the gateway waits for longer than the client does.
+    RES_OPTIONS="timeout:30 attempts:5" run -0 gated --allow '*.a.test:80' -- sh -c '
+        "$@" stall 100 "$0" && curl -sS -m 20 http://www.a.test/' "$BED/log" "${CLIENT[@]}"
+    said "this is www.a.test"
+}
+
+@test "HTTP that is cut at random points, between slow peers, arrives whole" {
+    local shredder=("$PYTHON" "$NET_TESTS/shredder.py") seed=${SEED:-1}
+    background "${ON_HOST[@]}" "${shredder[@]}" mirror 192.0.2.80 8080 "$PWD/ready"
+    eventually test -e ready
+    cp "$BED/hosts" hosts
+    echo '192.0.2.80 mirror.test' >>"$BED/hosts"
+    run -0 on_host "${shredder[@]}" send mirror.test 8080 "$seed" 2
+    run gated --allow-private mirror.test:8080 -- "${shredder[@]}" send mirror.test 8080 "$seed" "${SEEDS:-40}"
+    cp hosts "$BED/hosts"
+    ((status == 0))
+    event '{name: "mirror.test", verdict: "allow"}'
 }
 
 @test "a host that is down or unknown gives a 502, not a denial" {
@@ -393,7 +482,7 @@ print(total)' "$1"
     is_gone "$(<pid)"
     for signal in TERM KILL; do
         rm pid
-        background "${ON_HOST[@]}" egressctl run -- sh -c 'trap "exit 9" TERM; setsid sleep 100 & echo $! >pid; wait'
+        background "${ON_HOST[@]}" egressctl run -- sh -c 'trap "exit 9" TERM; getent hosts a.test; setsid sleep 100 & echo $! >pid; wait'
         local front=$! gateway status=0
         eventually test -s pid
         gateway=$(gateway_of "$front")
@@ -426,8 +515,51 @@ print(total)' "$1"
 @test "slow, silent and flooding clients neither stall the others nor grow the gateway" {
     # While the gateway waits for a processor, the flood can push a good query out of its socket.
     RES_OPTIONS=attempts:5 run -0 gated --allow a.test --allow a.test:80 --allow '*.a.test:80' --max-connections 250 -- sh -c '
-        pgrep -x cordon-gateway -P $(ps -o ppid= $PPID) >gateway; exec "$@"' - "${CLIENT[@]}" misbehave gateway
+        getent hosts a.test; pgrep -x cordon-gateway -P $(ps -o ppid= $PPID) >gateway; exec "$@"' - "${CLIENT[@]}" misbehave gateway
     [[ $output =~ grew\ by\ ([0-9]+) ]]
-    ((BASH_REMATCH[1] < 4096))
+    # It holds the first 16 KiB of each of 150 unfinished ClientHellos.
+    ((BASH_REMATCH[1] < 4096 + 150 * 16))
     event '{event: "suppressed"}'
+}
+
+@test "the gateway starts at the first lookup, and is not needed before" {
+    local link front
+    for link in "egressctl run" cordon; do
+        rm -f started go got
+        # shellcheck disable=SC2086 # several words
+        background "${ON_HOST[@]}" $link --allow a.test:80 -- sh -c '
+            touch started; until [ -e go ]; do sleep 0.05; done; curl -sS http://a.test/ >got; exec sleep 600'
+        front=$!
+        eventually test -e started
+        run -1 gateway_of "$front"
+        touch go
+        eventually test -s got
+        gateway_of "$front"
+        kill "$front"
+    done
+}
+
+@test "under cordon a denied host freezes or kills the command, as under egressctl" {
+    run -137 on_host cordon --allow a.test --on-network-violation kill -c 'curl -s http://b.test/; touch after'
+    said "killed the command: denied b.test"
+    [[ ! -e after ]]
+    background "${ON_HOST[@]}" cordon --allow a.test --on-network-violation freeze \
+        -c 'curl -s http://b.test/; touch after' 2>said
+    local front=$!
+    eventually grep -q "kill -CONT $front" said
+    [[ ! -e after ]]
+    kill -CONT "$front"
+    wait "$front"
+    [[ -e after ]]
+}
+
+@test "nswrap opens a gate only when it is told to" {
+    printf '[network]\nallow = a.test:80\n' >p.ini
+    run -0 on_host nswrap -p base -p p.ini --gate llwrap scwrap curl -sS http://a.test/
+    said "this is a.test"
+    run ! on_host nswrap -p base -p p.ini llwrap scwrap sh -c 'echo started; curl -sS http://a.test/'
+    said started
+    never_said "this is a.test"
+    run -125 on_host nswrap -p base --allow a.test:80 true
+    said "nswrap --gate"
 }

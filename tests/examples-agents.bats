@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The MCP and agent examples. The agents' own clients talk to a scripted model, with only a loopback.
 # shellcheck disable=SC2016,SC2154 # the agents' shells expand these; bats sets $stderr
+# bats file_tags=slow
 
 load helpers/common
 load examples/common
@@ -94,6 +95,7 @@ was_confined() {
     said "secret: No such file" && said key=none && never_said hunter2 && rm made
 }
 
+# bats test_tags=agents
 @test "Claude Code's Bash tool is confined, whatever the project's settings, and cd lasts" {
     needs_agents
     mkdir .claude
@@ -107,6 +109,7 @@ was_confined() {
     said $'hunter2\nkey=stand-in-key'
 }
 
+# bats test_tags=agents
 @test "Codex's commands are confined, whatever directory and shell the model names" {
     needs_agents
     mkdir ~/.codex
@@ -134,6 +137,7 @@ END
     [[ -e .git/hooks/pre-push ]]
 }
 
+# bats test_tags=agents
 @test "OpenCode's bash tool is confined, whatever the project's settings or the model's directory" {
     needs_agents
     echo '{"shell": "/bin/bash", "model": "anthropic/claude-sonnet-4-5", "permission": "allow",

@@ -2,6 +2,7 @@
 # The GitHub Actions workflow under act, and the GitLab job under gitlab-ci-local. Both run the jobs
 # on this host, in the namespaces of tests/net/bed.
 # shellcheck disable=SC2016 # the jobs expand these
+# bats file_tags=slow
 
 load helpers/common
 load examples/common

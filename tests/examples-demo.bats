@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The three-tier script, as ./bootstrap demo shows it.
+# bats file_tags=slow
 
 load helpers/common
 load examples/common

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The job array, on a real slurmctld and two slurmd nodes; see examples/cluster.
 # shellcheck disable=SC2016 # the guests expand these
+# bats file_tags=slow
 
 load helpers/common
 load helpers/cgroup
@@ -39,7 +40,7 @@ a_running_job_said() {
 }
 
 @test "no job is lost when one of two nodes dies, and each gets a clean clone of the snapshot" {
-    ((EUID == 0)) || skip "the cluster needs root"
+    needs_root "run the cluster"
     needs_fetched slurm
     needs fcsnap jq ip
     needs_vm

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# The examples that need nothing fetched: the Makefile and the Python caller.
-# user: ordinary
+# The examples that need nothing fetched: the Makefile, and the Python and Node callers.
+# user: ordinary, slow
 # shellcheck disable=SC2016 # make and the confined shells expand these
 
 load helpers/common
@@ -53,10 +53,44 @@ caller() {
 $1"
 }
 
-@test "the Python caller is 30 lines, and gives output, status and duration" {
-    (($(wc -l <"$EXAMPLES/python/confined.py") <= 30))
+@test "the Python caller gives the two streams apart, the status and the duration" {
     caller 'r = run(["sh", "-c", "echo out; printf \"\\377\" >&2; exit 3"])
-assert r.output == b"out\n\xff" and r.status == 3 and r.seconds > 0 and not r.timed_out, r'
+assert (r.stdout, r.stderr) == (b"out\n", b"\xff") and r.status == 3, r
+assert r.seconds > 0 and not r.timed_out, r'
+}
+
+@test "the Python caller hands output on while the command runs" {
+    caller 'r = run(["sh", "-c", "echo ready >&2; until [ -e stderr ]; do sleep 0.05; done"],
+        on_output=lambda stream, chunk: open(stream, "w").close())
+assert r.status == 0, r'
+}
+
+# Runs JavaScript statements that have the example's run().
+node_caller() {
+    node --input-type=module -e "import { run } from '$EXAMPLES/node/confined.mjs';
+import assert from 'node:assert'; import fs from 'node:fs'; $1"
+}
+
+@test "the Node caller does all that the Python one does" {
+    needs node
+    node_caller 'let r = await run(["sh", "-c", "echo out; echo err >&2; exit 125"]);
+assert.deepEqual([`${r.stdout}`, `${r.stderr}`, r.status, r.timedOut], ["out\n", "err\n", 125, false]);
+r = await run(["sleep", "600"], { timeout: 0.2 });
+assert(r.timedOut && r.status === 124);
+r = await run(["sh", "-c", "echo ready; until [ -e stdout ]; do sleep 0.05; done"],
+    { onOutput: (stream) => fs.writeFileSync(stream, "") });
+assert.equal(r.status, 0);
+await assert.rejects(run(["true"], { options: ["--ro", "/nope"] }), /nope/);'
+}
+
+@test "both callers work with --join" {
+    needs node
+    background cordon --hold "$OUTSIDE/box"
+    cordon --join "$OUTSIDE/box" --wait true
+    caller 'r = run(["sh", "-c", "echo kept >/tmp/state; exit 3"], options=["--join", "'"$OUTSIDE"'/box"])
+assert r.status == 3, r'
+    node_caller 'const r = await run(["cat", "/tmp/state"], { options: ["--join", "'"$OUTSIDE"'/box"] });
+assert.equal(`${r.stdout}`, "kept\n");'
 }
 
 @test "the Python caller tells a time limit from a command that exits 124" {
@@ -77,7 +111,7 @@ assert r.status == 124 and not r.timed_out, r'
 @test "the Python caller confines the command, and its options grant more" {
     caller 'secret = "'"$HOME"'/secret"
 assert run(["cat", secret]).status == 1
-assert run(["cat", secret], options=["--ro", secret]).output == b"hunter2\n"'
+assert run(["cat", secret], options=["--ro", secret]).stdout == b"hunter2\n"'
 }
 
 @test "the Python caller runs WebAssembly too" {

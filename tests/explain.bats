@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# user: ordinary
+# user: ordinary, slow
 # shellcheck disable=SC2016,SC2088 # the inner shells expand these, and ~ is for cordon
 
 load helpers/common
@@ -23,10 +23,12 @@ load helpers/process
     echo TOKEN=1 >.env
     mkdir ~/.ssh
     run -1 cordon --explain .env
-    said "hidden by \`hide-untracked = -\${CORDON_WORKSPACE}/.env\` from profile guard:"
+    said "hidden by \`hide-untracked = -\${CORDON_PROJECT}/**/.env\` from profile guard:"
     said "add \`unhide = $WORK/.env\` to [files] (secret)"
     run -1 cordon --access write --explain .git/hooks/pre-commit
     said 'protected by `protect-git = yes`'
+    run -1 cordon --access write --explain .mcp.json
+    said "add \`unprotect = $WORK/.mcp.json\` to [files]"
     run -1 cordon --explain '~/.ssh'
     said 'add `ro = ~/.ssh` to [files] (secret)'
 }
@@ -105,7 +107,7 @@ load helpers/process
     ((${#lines[@]} < 16))
     grep -E "^Read, write and execute: .*$WORK" <<<"$output"
     grep -E "^Read: .*$OUTSIDE" <<<"$output"
-    grep -E "^Hidden.*: $WORK/.env$" <<<"$output"
+    grep -E "^Hidden.*: $WORK/.env(,|$)" <<<"$output"
     grep -E '^Network.*: a.test' <<<"$output"
     grep -E '^Variables.* KEY,' <<<"$output"
     said "timeout 5m"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Each system call of the set-up is made to fail in turn.
-# lab: 6.1 6.12
-# user: ordinary
+# lab: 6.1
+# user: ordinary, slow
 
 load helpers/common
 load helpers/process
@@ -52,10 +52,13 @@ fail_each_call() {
     done
 }
 
+# bats test_tags=kernel
 @test "no failing call lets the command out of llwrap and scwrap" {
     fail_each_call llwrap -p base -p workspace "${GRANT_ATTEMPT[@]}" scwrap "$ATTEMPT" leaks "$OUTSIDE/secret"
 }
 
+# bats test_tags=kernel,slow
 @test "no failing call lets the command out of cordon" {
-    fail_each_call cordon "${GRANT_ATTEMPT[@]}" "$ATTEMPT" leaks "$OUTSIDE/secret" .env .git/config
+    touch kept
+    fail_each_call cordon --protect kept "${GRANT_ATTEMPT[@]}" "$ATTEMPT" leaks "$OUTSIDE/secret" .env kept
 }

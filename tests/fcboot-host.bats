@@ -1,10 +1,11 @@
 #!/usr/bin/env bats
 # fcboot and fcinit's agent with no VM between them, and fcboot against a guest that misbehaves.
 # Stand-ins take QEMU's place, so nothing here is evidence about a VMM: fcboot.bats is.
-# user: ordinary
+# user: ordinary, slow
 # shellcheck disable=SC2016,SC2154 # the guest's shell expands these; bats sets $stderr
 
 load helpers/common
+load helpers/intrude
 load vm/common
 
 setup() {
@@ -257,8 +258,6 @@ END
     said "cannot save changes"
     run -125 vm --user no-such-user -- true
     said "the image has no user no-such-user"
-    CORDON_CHAIN=egressctl CORDON_TAP='tap0 -S,a,b,c' run -125 vm -- true
-    said "CORDON_TAP is not"
     run -125 fcinit
     said "only the kernel of a microVM"
 }
@@ -284,9 +283,55 @@ for act in (lambda: open(sys.argv[1], "a"), lambda: os.chmod(sys.argv[1], 0o644)
     said "no no no no "
 }
 
+@test "fcboot can read neither the host nor the workspace while its command runs, and still writes back" {
+    needs_intruding
+    echo old >file
+    mkfifo "$OUTSIDE/input"
+    local line fcboot
+    exec {line}<>"$OUTSIDE/input"
+    background bash -c 'exec "$@" <"$0"' "$OUTSIDE/input" "${VM[@]}" --workspace . --mode apply -- \
+        sh -c 'echo ready; read -r word; echo $word >file' >"$OUTSIDE/out"
+    fcboot=$!
+    eventually grep -q ready "$OUTSIDE/out"
+    could "$fcboot"
+    TARGET=$WORK/file could "$fcboot"
+    has_capabilities "$fcboot" 0x1b
+    echo new >&"$line"
+    wait "$fcboot"
+    [[ $(<file) == new ]]
+}
+
+@test "fcboot is confined before its guest has said a word, and can then only read the workspace" {
+    needs_intruding
+    echo old >file
+    hostile mute
+    background "${VM[@]}" --workspace . --mode apply -- true
+    local fcboot=$!
+    eventually vmm_of "$fcboot"
+    eventually could "$fcboot"
+    TARGET=$WORK/file could "$fcboot" read
+}
+
+@test "a signal to fcboot interrupts a write-back that waits, and the changes are kept" {
+    local kept=$HOME/.local/state/cordon/changes fcboot
+    vm --workspace . --mode apply -- touch first
+    # Another write-back seems to be under way.
+    background /usr/bin/python3 -c 'import fcntl, signal, sys
+fcntl.lockf(held := open(sys.argv[1], "w"), fcntl.LOCK_EX); print(flush=True); signal.pause()' \
+        "$HOME/.cache/cordon/locks/workspaces" >"$OUTSIDE/locked"
+    eventually test -s "$OUTSIDE/locked"
+    background "${VM[@]}" --workspace . --mode apply -- touch second 2>"$OUTSIDE/errors"
+    fcboot=$!
+    eventually sh -c 'tar -tf "$0"/kept-*/layer.tar | grep -q second' "$kept"
+    kill -TERM "$fcboot"
+    finished "$fcboot"
+    ((status == 125))
+    grep -q interrupted "$OUTSIDE/errors"
+    [[ -e first && ! -e second && $(tar -tf "$kept"/kept-*/layer.tar) == *second ]]
+}
+
 @test "a VMM that cannot have a cgroup is refused, unless that is excused" {
-    ((EUID != 0)) || skip "root can always have one"
-    ! cgwrap --memory 1G --pids 200 true 2>/dev/null || skip "this user can have one"
+    limits_cannot_work || skip "this user may have a cgroup"
     run -125 "${VM[@]:0:${#VM[@]}-1}" -- true
     said "cannot give the VMM a cgroup"
     said "--best-effort"
@@ -312,7 +357,7 @@ for act in (lambda: open(sys.argv[1], "a"), lambda: os.chmod(sys.argv[1], 0o644)
 @test "Ctrl-Z stops the command with fcboot, and both go on afterwards" {
     # In a process group of its own, since an orphaned one cannot be stopped.
     set -m
-    background "${VM[@]}" -- sh -c 'echo ready; while :; do sleep 0.1; done' >out
+    background "${VM[@]}" -- sh -c 'echo ready; exec sleep 600' >out
     set +m
     local fcboot=$! shell
     eventually grep -q ready out
@@ -419,4 +464,21 @@ for act in (lambda: open(sys.argv[1], "a"), lambda: os.chmod(sys.argv[1], 0o644)
         kill_and_expect_nothing_left "$!"
     done
     [[ -z $(ls -A "$OUTSIDE/cordon/vm") ]]
+}
+
+@test "the guest gets borrowed objects, and does not prune sibling worktrees" {
+    needs git
+    printf '[user]\nname = Test\nemail = test@cordon.test\n' >~/.gitconfig
+    git init -q "$SHARED/lender"
+    git -C "$SHARED/lender" commit -q --allow-empty -m borrowed
+    git clone -q --shared "$SHARED/lender" .
+    git worktree add -q "$SHARED/sibling"
+    [[ $(vm -p default --mode apply -- sh -c 'git worktree prune; git log --format=%s') == borrowed ]]
+    git -C "$SHARED/sibling" status
+}
+
+@test "an inherited variable gives the VMM no TAP, and does not leave it in the host's network" {
+    CORDON_CHAIN=egressctl CORDON_TAP=tap0,02:00:00:00:00:01,192.0.2.2/24,192.0.2.1 \
+        run -0 vm -- readlink /proc/self/ns/net
+    [[ $output == net:* && $output != "$(readlink /proc/self/ns/net)" ]]
 }

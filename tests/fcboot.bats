@@ -4,29 +4,22 @@
 # lab: 6.12
 # before-lab: vm/files
 # shellcheck disable=SC2016,SC2154 # the guest's shell expands these; bats sets $stderr
+# bats file_tags=slow
 
 load helpers/common
 load vm/common
 
 setup_file() {
-    export VMM=${CORDON_VMM:-${CORDON_LAB:+firecracker}} FILES OBSTACLE=
-    VMM=${VMM:-qemu}
-    if ! command -v fcboot >/dev/null; then
-        OBSTACLE="fcboot was not built"
-    elif ! command -v "${VMM/qemu/qemu-system-x86_64}" >/dev/null; then
-        OBSTACLE="$VMM is not on PATH"
-    elif ! FILES=$("$BATS_TEST_DIRNAME/vm/files" 2>"$BATS_FILE_TMPDIR/why"); then
-        OBSTACLE="no root image or kernel: $(tail -n 1 "$BATS_FILE_TMPDIR/why")"
-    else
-        [[ $VMM == qemu ]] || echo "# $(firecracker --version | head -n 1)" >&3
-        run_project
-    fi
+    find_guest
+    [[ ! $OBSTACLE ]] || return 0
+    [[ $VMM == qemu ]] || echo "# $(firecracker --version | head -n 1)" >&3
+    run_project
 }
 
 # Only root is sure to have a cgroup for the VMM.
 choose_options() {
     VM=(fcboot --vmm "$VMM" --rootfs "$FILES/root.ext4" --kernel "$FILES/6.12" --ram 256M)
-    ((EUID == 0)) || VM+=(--best-effort)
+    limits_must_work || VM+=(--best-effort)
 }
 
 setup() {
@@ -39,6 +32,12 @@ setup() {
 teardown() {
     common_teardown
     [[ ! ${PUBLIC-} ]] || rm -r "$PUBLIC"
+}
+
+# Whether the pipe on the standard input would make its writer wait.
+stdin_is_full() {
+    /usr/bin/python3 -Sc 'import os, select
+raise SystemExit(any(select.select([], [os.open("/dev/stdin", os.O_WRONLY)], [], 0)))'
 }
 
 # The boot that the first group of tests examines.
@@ -67,53 +66,64 @@ fact() {
     sed -n "s/^$1: //p" "$BATS_FILE_TMPDIR/out"
 }
 
+# bats test_tags=kernel
 @test "a C project compiles and passes its test in the VM" {
     cd "$BATS_FILE_TMPDIR"
     cat out err
     [[ $(<status) == 0 && $(fact make) == "6 * 7 = 42" ]]
 }
 
+# bats test_tags=kernel
 @test "Python's unittest runs in the VM, with threads, a semaphore and a loopback server" {
     [[ $(fact unittest) == OK ]]
 }
 
+# bats test_tags=kernel
 @test "the command has a kernel of its own, and the processors and memory asked for" {
     [[ $(fact kernel) == 6.12.*cloud* && $(fact processors) == 2 ]]
     [[ $(fact boot_id) == ?* && $(fact boot_id) != "$(</proc/sys/kernel/random/boot_id)" ]]
     (($(fact memory_kb) > 150000 && $(fact memory_kb) < 262144))
 }
 
+# bats test_tags=kernel
 @test "the guest's clock is the host's" {
     cd "$BATS_FILE_TMPDIR"
     (($(fact time) >= $(<began) && $(fact time) <= $(<ended)))
 }
 
+# bats test_tags=kernel
 @test "the command starts in the workspace, at its path outside, and sees nothing beside it" {
     [[ $(fact directory) == "$PROJECT" && $(fact beside) == "data project" ]]
 }
 
+# bats test_tags=kernel
 @test "a hidden file is not in the VM, not even on its disk" {
     [[ $(fact shown) == 1 && $(fact hidden) == 0 && $(fact secret) == absent ]]
     grep -q hidden-marker "$PROJECT/secret"
 }
 
+# bats test_tags=kernel
 @test "--ro brings a directory that can be read and not written" {
     [[ $(fact data) == dataset && $(fact data_write) == *"Read-only file system" ]]
 }
 
+# bats test_tags=kernel
 @test "only the variables that are named reach the command" {
     [[ $(fact variables) == "PASSED=yes SET=a b WITHHELD= HOME=/root" ]]
 }
 
+# bats test_tags=kernel
 @test "there is no network device but the loopback" {
     [[ $(fact devices) == lo ]]
 }
 
+# bats test_tags=kernel
 @test "the root can be written, and the image cannot, even by the guest's root" {
     [[ $(fact root_write) == written && $(fact image_write) == refused ]]
     [[ $(stat -c '%s %y' "$FILES/root.ext4") == "$(<"$BATS_FILE_TMPDIR/image-before")" ]]
 }
 
+# bats test_tags=kernel
 @test "apply brings back what changed, and --changes saves just that" {
     [[ -x $PROJECT/answer && ! -e $PROJECT/obsolete ]]
     run -0 tar -tf "$BATS_FILE_TMPDIR/changes.tar"
@@ -122,11 +132,13 @@ fact() {
     never_said Makefile
 }
 
+# bats test_tags=kernel
 @test "a daemon that holds stdout open does not hold the run up, and success prints nothing" {
     [[ $(fact daemon) == started ]]
     run -1 grep -v '^fcboot: warning: .*best-effort' "$BATS_FILE_TMPDIR/err"
 }
 
+# bats test_tags=kernel
 @test "the events name the VMM and the ending, and nothing is left in the state directory" {
     cd "$BATS_FILE_TMPDIR"
     grep -q "\"event\":\"boot\",\"vmm\":\"$VMM\"" events
@@ -134,14 +146,14 @@ fact() {
     [[ -d runtime/cordon/vm && -z $(ls -A runtime/cordon/vm) ]]
 }
 
-@test "100 MB go in, 10 MB reach a reader that sleeps, and stderr and the status stay apart" {
+# bats test_tags=kernel
+@test "100 MB go in, 10 MB reach a reader that waits, and stderr and the status stay apart" {
     head -c 100000000 /dev/urandom >input
     {
-        "${VM[@]}" -- sh -c 'head -c 10000000 >/big; md5sum >&2; echo sending >&2; cat /big; exit 3' \
+        "${VM[@]}" -- sh -c 'head -c 10000000 >/big; md5sum >&2; cat /big; exit 3' \
             < <(cat input) 2>errors || echo "$?" >status
     } | {
-        until grep -qs sending errors || [[ -e status ]]; do sleep 0.2; done
-        sleep 5
+        until stdin_is_full || [[ -e status ]]; do sleep 0.2; done
         cat >output
     }
     [[ $(<status) == 3 ]]
@@ -149,6 +161,7 @@ fact() {
     grep -qx "$(tail -c +10000001 input | md5sum)" errors
 }
 
+# bats test_tags=kernel
 @test "true ends while stdin is held open, on Linux 6.1, from a long and littered state directory" {
     export XDG_RUNTIME_DIR
     XDG_RUNTIME_DIR=$OUTSIDE/$(printf '%0200d' 0)
@@ -184,6 +197,7 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
     ended_with events out-of-memory 137
 }
 
+# bats test_tags=kernel
 @test "a kernel panic gives 125 and the console's last lines" {
     run -125 --separate-stderr "${VM[@]}" --events events -- sh -c 'echo c >/proc/sysrq-trigger'
     said "the VM died"
@@ -191,11 +205,13 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
     ended_with events failure 125
 }
 
+# bats test_tags=kernel
 @test "a guest that powers off gives 125" {
     run -125 "${VM[@]}" -- sh -c 'echo o >/proc/sysrq-trigger; sleep 600'
     said "the VM died"
 }
 
+# bats test_tags=kernel
 @test "the time limit gives 124 when the guest's kernel hangs" {
     local limit hang='echo 0 >/proc/sys/kernel/panic; echo hanging; sleep 1; echo c >/proc/sysrq-trigger'
     limit=$(sed -n 's/.*"ms":\([0-9]*\).*/\1/p' "$BATS_FILE_TMPDIR/events")
@@ -208,6 +224,7 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
     ended_with events time-limit 124
 }
 
+# bats test_tags=kernel
 @test "signals reach the command, the VMM is confined, and SIGKILL leaves no VMM" {
     SECRET=marker background "${VM[@]}" -- \
         sh -c 'trap "echo caught" TERM; echo ready; while :; do sleep 0.1; done' >out
@@ -234,6 +251,7 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
     kill_and_expect_nothing_left "$fcboot"
 }
 
+# bats test_tags=kernel
 @test "SIGKILL during the boot leaves no VMM" {
     background "${VM[@]}" -- true
     eventually vmm_of "$!"
@@ -245,6 +263,7 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
         "${VM[@]}" --env 'PS1=ready>' -- bash --norc
 }
 
+# bats test_tags=kernel
 @test "a plain vmlinux gets fcinit as its init, which says what the kernel lacks" {
     run -125 "${VM[@]}" --kernel "$FILES/6.12/vmlinux" -- true
     said "the VM did not come up"
@@ -276,13 +295,14 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
     [[ -e new ]]
 }
 
+# bats test_tags=kernel
 @test "an ordinary user can boot a VM, and is told when the workspace does not fit" {
-    ((EUID == 0)) || skip "the whole suite has run as one"
+    needs_root "act as a second user"
     [[ $VMM == qemu || $(stat -c %A /dev/kvm) == *rw- ]] || skip "/dev/kvm is not open to all"
     PUBLIC=$(mktemp -d /tmp/cordon-vm.XXXXXX)
     cd "$PUBLIC"
     mkdir empty work
-    truncate -s 9M work/large
+    head -c 9M /dev/urandom >work/large
     cp -r "$CORDON_BUILD"/{fcboot,nswrap,llwrap,scwrap} "$FILES/6.12" .
     rootfsmk -o root.ext4 empty
     chmod -R a+rX .
@@ -292,8 +312,7 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
 }
 
 @test "the manual's examples work, from a kernel package that is prepared once" {
-    [[ ! ${CORDON_LAB-} ]] || skip "unpacking a kernel is too slow under emulation"
-    ((EUID == 0)) || skip "the examples need a cgroup"
+    needs_limits
     cp "$BATS_TEST_DIRNAME"/vm/project/{Makefile,answer.c} .
     echo secret >.env
     local package
@@ -303,4 +322,16 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
     [[ $(tar -tf ../out.tar) == answer && ! -e answer ]]
     said '"a": 1'
     [[ $(echo "$HOME"/.cache/cordon/kernels/*/vmlinux | wc -w) == 1 ]]
+}
+
+@test "from a subdirectory the guest can read the rest of the repository" {
+    needs git
+    git init -q
+    mkdir pkg
+    echo top >top
+    cd pkg
+    run -0 "${VM[@]}" -p default --mode apply -- sh -c \
+        'cat ../top ../.git/HEAD >seen; echo more >>../top; true' </dev/null
+    said "Read-only file system"
+    [[ $(<seen) == "$(cat ../top ../.git/HEAD)" ]]
 }

@@ -1,11 +1,12 @@
 #!/usr/bin/env bats
 # examples/snapshot/run. CORDON_COMMANDS is how many test commands it runs; the full size is 40.
+# bats file_tags=slow
 
 load helpers/common
 load vm/common
 load vm/snapshot
 
-setup_file() { find_machine || true; }
+setup_file() { find_machine; }
 setup() { snapshot_setup; }
 
 @test "pytest is installed into a snapshot, and runs with no network in clean clones and in a held VM" {

@@ -2,13 +2,15 @@
 # What fcsnap does alike for both VMMs: refusals, moves, kills, and the pool's bookkeeping.
 # CORDON_KILLS is at how many moments each party is killed.
 # shellcheck disable=SC2016,SC2154 # the guest's shell expands these; bats sets $stderr
+# bats file_tags=slow
 
 load helpers/common
 load vm/common
 load vm/snapshot
 
 setup_file() {
-    find_machine || return 0
+    find_machine
+    [[ ! $OBSTACLE ]] || return 0
     fcsnap create "$SNAP" "${MACHINE[@]}" --disk 32M --env TOKEN=s3cret -- \
         sh -c 'echo one >/opt/one; rm /etc/debian_version' </dev/null
 }

@@ -4,13 +4,15 @@
 # lab: 6.12
 # before-lab: vm/files
 # shellcheck disable=SC2016,SC2030,SC2031 # the guest's shell expands these; each test has its own
+# bats file_tags=slow,kernel
 
 load helpers/common
 load vm/common
 load vm/snapshot
 
 setup_file() {
-    find_machine || return 0
+    find_machine
+    [[ ! $OBSTACLE ]] || return 0
     cd "$BATS_FILE_TMPDIR" || return
     mkdir project
     echo marker-of-the-workspace >project/file

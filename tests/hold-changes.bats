@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # A held sandbox's copy of the workspace: the host's edits go in, and its changes come out.
 # Both tiers share this code, and hold-vm.bats runs it in a VM.
-# user: ordinary
+# user: ordinary, slow
 # shellcheck disable=SC2016,SC2154 # the sandbox's shell expands these; bats sets $stderr
 
 load helpers/common
@@ -65,6 +65,82 @@ same_on_both_sides() {
     chmod -R u+rX new
     [[ $(<new/closed/f) == x ]]
     nothing_is_kept
+}
+
+@test "changes that a join leaves unapplied are named by it, and by the join that applies them" {
+    echo old >file
+    hold cordon --mode apply
+    run -1 joined false
+    [[ ! $output ]]
+    run -0 joined 'touch first'
+    [[ ! $output ]]
+
+    then_both_say() {
+        said 'in the copy, and the next apply includes them'
+        [[ ! -e $1 ]]
+        run -0 joined true
+        said 'this also applied any changes that an earlier command had left'
+        [[ -e $1 ]]
+        run -0 joined "rm $1"
+        [[ ! $output ]]
+    }
+    run -3 joined 'touch failed; exit 3'
+    [[ ${#lines[@]} == 1 ]]
+    then_both_say failed
+    run -124 joined --timeout 2 'touch late; sleep 100'
+    then_both_say late
+    run -1 joined --keep report 'touch report junk; false'
+    then_both_say junk
+
+    started 'trap "echo sandbox >file; touch beside; exit" USR1; echo; while :; do sleep 0.01; done'
+    echo host >file
+    kill -USR1 "$JOINER"
+    finished "$JOINER"
+    output=$(<"$JOINER_SAID")
+    then_both_say beside
+
+    run -1 joined --keep report 'echo more >report; false'
+    [[ ! $output && -s report ]]
+    stop
+    run -1 grep dropped "$SAID"
+}
+
+@test "when both sides commit, the sandbox's commit gets a branch, and nothing else is left in .git" {
+    commit() { echo "touch $1; git add $1; git -c user.name=T -c user.email=t@example.test commit -qm $1"; }
+    git init -q -b main
+    eval "$(commit first)"
+    hold cordon --mode discard
+    joined "$(commit sandbox)"
+    eval "$(commit host)"
+    run -0 joined --mode apply true
+    branch=$(sed -n 's/.*commits are on the branch //p' <<<"$output")
+    said 'both changed .git/index'
+    [[ $(git log --format=%s "$branch" | xargs) == 'sandbox first' && $(git log -1 --format=%s) == host ]]
+    [[ $(find .git -name '*set-aside*') == ".git/refs/heads/$branch" ]]
+    git fsck --no-dangling
+}
+
+@test "a signal to a joiner during its write-back is answered with a line" {
+    hold cordon --mode apply
+    hold_workspace_lock
+    started 'touch file; echo'
+    eventually compgen -G "$KEPT/kept-*"
+    kill -TERM "$JOINER"
+    finished "$JOINER"
+    [[ $status == 143 && ! -e file ]]
+    grep 'interrupted during the write-back' "$JOINER_SAID"
+    kill "$LOCKER"
+    eventually test -e file
+}
+
+@test "a copy that does not fit on the disk gets no advice about a VM's disk" {
+    needs_user_namespaces
+    head -c 1M /dev/urandom >large
+    mkdir "$OUTSIDE/small"
+    XDG_CACHE_HOME=$OUTSIDE/small run -125 unshare -Urm sh -c \
+        'mount -t tmpfs -o size=256k small "$XDG_CACHE_HOME" && exec cordon --mode apply --hold "$0"' "$OUTSIDE/socket"
+    said 'cannot copy ./large: No space left on device'
+    never_said --disk
 }
 
 @test "with --mode discard changes stay inside until a joiner saves or applies them" {
@@ -131,6 +207,72 @@ same_on_both_sides() {
     [[ -e later && ! -e .vscode && $(<.env) == secret ]]
 
     git config user.name Other
-    run -0 joined true
-    said '.git/config is guarded'
+    [[ $(joined "git config user.name") == Other ]]
+}
+
+# slow LINE: joins in the background with a command that has read f, and runs the line at a signal.
+slow() {
+    started 'old=$(cat f); trap "'"$1"'; exit" USR1; echo; while :; do sleep 0.01; done'
+}
+
+@test "an edit of the host's stays a conflict when another joiner has brought it in meanwhile" {
+    echo base >f
+    hold cordon --mode apply
+    slow 'echo \$old sandbox >f'
+    echo host >>f
+    [[ $(joined 'cat f') == $'base\nhost' ]]
+    kill -USR1 "$JOINER"
+    finished "$JOINER"
+    [[ $status == 125 && $(<f) == $'base\nhost' ]]
+    run -0 joined 'cat f.set-aside-*'
+    said "base sandbox"
+}
+
+@test "beside a long command, another can change what the host has edited, whose version is saved" {
+    echo base >f
+    hold cordon --mode apply
+    slow true
+    echo host >>f
+    run -0 joined 'echo later >>f'
+    [[ $(<f) == $'base\nhost\nlater' && $(tar -xOf "$(kept_path)" f) == $'base\nhost' ]]
+}
+
+@test "a joiner that does not read what it is told holds up nobody" {
+    hold cordon --mode apply
+    mkfifo "$OUTSIDE/full" "$OUTSIDE/unread"
+    exec 7<>"$OUTSIDE/full"
+    dd if=/dev/zero of="$OUTSIDE/full" oflag=nonblock bs=4k 2>/dev/null || true
+    background "${JOIN[@]}" -- sh -c 'touch first s; chmod u+s s' 2>&7
+    eventually test -e first
+    background "${JOIN[@]}" --changes "$OUTSIDE/unread" -- touch second
+    eventually test -e second
+    joined 'touch third'
+    kill -TERM "$HOLDER"
+    finished "$HOLDER"
+    [[ $status == 143 && -e third ]]
+}
+
+@test "a joiner's --keep brings a file back each time, and nothing else" {
+    hold cordon --mode discard
+    for round in 1 2 3; do
+        run -1 joined --keep report "echo $round | tee junk >report; false"
+        [[ ! $output && $(<report) == "$round" && ! -e junk ]]
+    done
+}
+
+@test "a join to a copy that nobody has changed looks at none of its files" {
+    needs strace
+    mkdir -p deep/er
+    touch deep/er/unchanged
+    local SOCKET=$OUTSIDE/socket
+    background strace -f -o "$OUTSIDE/calls" -e trace=%%stat cordon --mode apply --hold "$SOCKET"
+    JOIN=(cordon --join "$SOCKET")
+    joined --wait true
+    joined true
+    before=$(grep -c unchanged "$OUTSIDE/calls")
+    echo host >file
+    joined 'cp file other'
+    joined true
+    [[ $(<other) == host && $before -gt 0 && $(grep -c unchanged "$OUTSIDE/calls") == "$before" ]]
+    "${JOIN[@]}" --stop
 }

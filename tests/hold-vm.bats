@@ -12,7 +12,7 @@ setup() {
     needs fcboot
     common_setup
     EXCUSE=()
-    ((EUID == 0)) || EXCUSE=(--best-effort)
+    limits_must_work || EXCUSE=(--best-effort)
 }
 
 teardown() {
@@ -20,18 +20,13 @@ teardown() {
 }
 
 hold_vm() {
-    local vmm=${CORDON_VMM:-${CORDON_LAB:+firecracker}} files
-    vmm=${vmm:-qemu}
-    needs "${vmm/qemu/qemu-system-x86_64}"
-    files=$(HOME=$REAL_HOME XDG_CACHE_HOME=$REAL_CACHE "$BATS_TEST_DIRNAME/vm/files") ||
-        skip "there is no root image or kernel"
-    hold cordon --vmm "$vmm" --rootfs "$files/root.ext4" --kernel "$files/6.12" --ram 256M \
+    needs_guest
+    hold cordon --vmm "$VMM" --rootfs "$FILES/root.ext4" --kernel "$FILES/6.12" --ram 256M \
         "${EXCUSE[@]}" "$@"
     JOIN=(fcboot --join "$SOCKET")
 }
 
-REAL_CACHE=${XDG_CACHE_HOME-}
-
+# bats test_tags=slow
 @test "a held VM keeps its state, ends commands alone, exchanges changes, and dies with its holder" {
     echo old | tee file gone .env >/dev/null
     SOCKET=$WORK/socket

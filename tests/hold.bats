@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # --hold and --join in the process tier.
-# user: ordinary
+# user: ordinary, slow
 # shellcheck disable=SC2016,SC2154 # the sandbox's shell expands these; bats sets $stderr
 # shellcheck disable=SC2030,SC2031 # each test has its own $SOCKET
 
@@ -34,6 +34,19 @@ load helpers/hold
     [[ $("${JOIN[@]}" -- echo "$word" "$word") == "$word $word" ]]
     stop
     [[ ! -s $SAID ]]
+}
+
+@test "an input that cannot be read is an error, and not an end" {
+    hold cordon
+    "${JOIN[@]}" -- cat </dev/null
+    run -1 bash -c '"$@" -- cat <&-' - "${JOIN[@]}"
+    said "Bad file descriptor"
+    run -1 "${JOIN[@]}" -- cat <"$OUTSIDE"
+    "${JOIN[@]}" -- true <"$OUTSIDE"
+    # Nothing is mapped at address 0.
+    run -125 "${JOIN[@]}" -- cat </proc/$BASHPID/mem
+    said "cannot read the command's input"
+    stop
 }
 
 @test "files and servers last between commands, and a server may go on logging" {
@@ -157,7 +170,7 @@ END
 @test "a joined command is confined as a command of the holder's policy is" {
     echo secret | tee .env "$OUTSIDE/secret" >/dev/null
     make_repository
-    line='cat .env "$0"; touch .git/hooks/planted; unshare -U true; env | sort
+    line='cat .env "$0"; touch /usr/new; unshare -U true; env | sort
         grep -E "^(Cap|NoNewPrivs|Seccomp)" /proc/self/status'
     options=(--env SET=holder --env PASSED --deny-syscall memfd_create)
     hold cordon "${options[@]}"
@@ -221,8 +234,42 @@ s = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET); s.bind("false"); s.lis
     stop
 }
 
+@test "a holder confines itself, and does not serve if it cannot" {
+    needs strace
+    filters() { sed -n 's/^Seccomp_filters:\s*//p' "/proc/$1/status"; }
+    for mode in direct apply; do
+        hold cordon --mode "$mode"
+        joined "touch $mode"
+        (($(filters "$HOLDER") == $(filters $$) + 1))
+        grep -x 'NoNewPrivs:.1' "/proc/$HOLDER/status"
+        [[ $mode == apply ]] || grep -x 'CapPrm:.0*' "/proc/$HOLDER/status"
+        stop
+        [[ -e $mode && -z $(ls -A ~/.cache/cordon/copies 2>/dev/null) ]]
+    done
+    # Without -f, the fault is in the holder alone.
+    run -125 strace -o /dev/null -e inject=landlock_restrict_self:error=EPERM cordon --hold "$SOCKET"
+    said 'cannot confine itself'
+    [[ ! -e $SOCKET ]]
+}
+
+@test "a joiner's streams may be named FIFOs, also one whose writer has gone" {
+    hold cordon
+    mkfifo "$OUTSIDE"/{in,out}
+    background sh -c 'cat "$0" >"$0.copy"' "$OUTSIDE/out"
+    echo early >"$OUTSIDE/in" &
+    exec 7<"$OUTSIDE/in"
+    wait $!
+    "${JOIN[@]}" -- cat <&7 >"$OUTSIDE/out"
+    eventually grep -x early "$OUTSIDE/out.copy"
+    exec 7<&-
+
+    background sh -c 'exec >"$0"; until test -s "$1"; do sleep 0.01; done; echo late' "$OUTSIDE"/{in,said}
+    "${JOIN[@]}" -- sh -c 'echo ready; cat' <"$OUTSIDE/in" >"$OUTSIDE/said"
+    [[ $(<"$OUTSIDE/said") == $'ready\nlate' ]]
+}
+
 @test "only the owner may join" {
-    ((EUID == 0)) || skip "only root can act as a second user"
+    needs_root "act as a second user"
     public=$(mktemp -d /tmp/cordon-hold.XXXXXX)
     chmod 755 "$public"
     SOCKET=$public/socket
@@ -243,7 +290,7 @@ print(s.recv(999)[12:].decode())' "$SOCKET"
     hold cordon
     run -0 joined 'mkdir .vscode; echo x >.vscode/tasks.json'
     said "cordon: the command made the protected path $WORK/.vscode"
-    [[ ! -e .vscode && $(cat .vscode.set-aside-*/tasks.json) == x ]]
+    [[ ! -e .vscode && $(cat ~/.cache/cordon/withheld/*/.vscode/tasks.json) == x ]]
     run -0 joined true
     [[ ! $output ]]
 }
@@ -333,7 +380,7 @@ print(s.recv(999)[12:].decode())' "$SOCKET"
 }
 
 @test "a command that cannot start for the sandbox's limits fails alone" {
-    cgwrap --pids 50 true 2>/dev/null || skip "this user cannot set cgroup limits"
+    needs_limits
     hold cordon --pids 12
     : >"$OUTSIDE/refused"
     for _ in {1..12}; do

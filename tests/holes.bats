@@ -7,6 +7,7 @@
 load helpers/common
 load helpers/process
 
+# bats test_tags=kernel
 @test "a key in ~/.ssh and a token in the environment are out of reach" {
     mkdir ~/.ssh
     echo private-key >~/.ssh/id_ed25519
@@ -24,12 +25,13 @@ load helpers/process
 }
 
 @test "/etc/shadow is out of reach" {
-    [[ -r /etc/shadow ]] || skip "this user cannot read /etc/shadow unconfined either"
+    [[ -r /etc/shadow ]] || skip "only root can read /etc/shadow"
     for confine in "${CHAINS[@]}"; do
         run -1 "$confine" cat /etc/shadow
     done
 }
 
+# bats test_tags=kernel
 @test "the parent's /proc files are out of reach" {
     echo secret >"$OUTSIDE/file"
     exec 7<"$OUTSIDE/file"
@@ -42,6 +44,7 @@ load helpers/process
     run -1 launched cat /proc/1/environ
 }
 
+# bats test_tags=kernel
 @test "TCP and UDP listeners outside are unreachable" {
     for kind in tcp udp; do
         serve $kind
@@ -51,6 +54,7 @@ load helpers/process
     done
 }
 
+# bats test_tags=kernel
 @test "pathname and abstract Unix sockets outside are unreachable" {
     for socket in "unix $OUTSIDE/bus" "pair $OUTSIDE/log" "abstract cordon-test-$$"; do
         serve "${socket%% *}" "${socket#* }"
@@ -80,7 +84,7 @@ load helpers/process
     run -126 llwrap /bin/true
     run -126 llwrap -p "$OUTSIDE/empty.ini" /bin/true
     run -127 nswrap /bin/true
-    run -127 cordon -p "$OUTSIDE/empty.ini" /bin/true
+    run -127 nswrap -p "$OUTSIDE/empty.ini" llwrap scwrap /bin/true
 }
 
 @test "ro below rw gets one warning that names protect" {
@@ -93,9 +97,10 @@ load helpers/process
     done
 }
 
+# bats test_tags=kernel
 @test "descriptors 3 and 2048 are closed unless --keep-fd names them" {
     echo secret >"$OUTSIDE/file"
-    ulimit -Sn 4096 || skip "the limit on descriptors is below 4096"
+    ulimit -Sn 4096 || skip "this user's limit on descriptors is below 4096"
     leak() {
         bash -c 'exec 3<"$0" 2048<"$0"; exec "$@" bash -c "cat <&3; cat <&2048; true"' \
             "$OUTSIDE/file" "$@" 2>/dev/null
@@ -106,6 +111,7 @@ load helpers/process
     [[ $(leak cordon --keep-fd 3 --keep-fd 2048 | xargs) == "secret secret" ]]
 }
 
+# bats test_tags=kernel
 @test "cordon refuses chmod, chown, utime and setxattr outside the writable grants" {
     touch "$OUTSIDE/file"
     for change in "chmod 600" "chown $(id -u)" "touch -c -d 2001-01-01" "$ATTEMPT setxattr"; do
@@ -114,11 +120,13 @@ load helpers/process
         run -1 launched --ro "$OUTSIDE" $change "$OUTSIDE/file"
         # shellcheck disable=SC2086
         run launched $change "$OUTSIDE/file"
+        ((status <= 1))
         [[ $(stat -c %z "$OUTSIDE/file") == "$before" ]]
         $change "$OUTSIDE/file"
     done
 }
 
+# bats test_tags=kernel
 @test "a file outside the writable grants cannot be truncated" {
     for action in truncate open-truncating; do
         echo text >"$OUTSIDE/file"
@@ -131,6 +139,7 @@ load helpers/process
     done
 }
 
+# bats test_tags=kernel
 @test "TIOCSTI and TIOCLINUX are refused, also with bit 32 set" {
     for request in 0x5412 0x541c 0x100005412 0x10000541c; do
         # The kernel's own answer shows that the call got through.
@@ -143,20 +152,26 @@ load helpers/process
     done
 }
 
+# bats test_tags=kernel
 @test "the command cannot type into its terminal" {
-    terminal "$ATTEMPT" ioctl 0 0x100005412 <<<"exit 0" || skip "this kernel forbids TIOCSTI anyway"
+    if ! terminal "$ATTEMPT" ioctl 0 0x100005412 <<<"exit 0"; then
+        grep -qx 0 /proc/sys/dev/tty/legacy_tiocsti
+        skip "this kernel forbids TIOCSTI anyway"
+    fi
     terminal cordon "${GRANT_ATTEMPT[@]}" "$ATTEMPT" ioctl 0 0x100005412 <<<$'see EPERM\nexit 1'
 }
 
+# bats test_tags=kernel
 @test "io_uring is refused" {
     run -1 "$ATTEMPT" call io_uring_setup 1 0
-    [[ $output == EFAULT ]] || skip "io_uring is off in this kernel"
+    [[ $output == EFAULT ]] || skip "this kernel has io_uring turned off"
     for confine in "${CHAINS[@]}"; do
         run -1 "$confine" "$ATTEMPT" call io_uring_setup 1 0
         said EPERM
     done
 }
 
+# bats test_tags=kernel
 @test "int 0x80 is no way round the filter" {
     "$ATTEMPT" int80 || skip "this kernel has no 32-bit entry"
     for confine in "${CHAINS[@]}"; do
@@ -165,6 +180,7 @@ load helpers/process
     done
 }
 
+# bats test_tags=kernel
 @test "an x32 call is no way round the filter" {
     # Few kernels have x32, and the rest answer ENOSYS as the filter does; killing tells them apart.
     run "$ATTEMPT" call $((0x40000000 + 39))
@@ -191,20 +207,25 @@ way_round() {
     fi
 }
 
+# bats test_tags=kernel
 @test "MPTCP is no way round a port rule" {
     way_round mptcp tcp
 }
 
+# bats test_tags=kernel
 @test "TCP Fast Open is no way round a port rule" {
     way_round fastopen tcp
 }
 
+# bats test_tags=kernel
 @test "UDP is no way round a port rule" {
     way_round udp udp
 }
 
+# bats test_tags=kernel
 @test "SCTP is no way round a port rule" {
     run "$ATTEMPT" call socket 2 1 132
+    ((status <= 1))
     never_said EPERM
     run -1 scwrap --network "$ATTEMPT" call socket 2 1 132
     said EPERM
@@ -212,6 +233,7 @@ way_round() {
     said EPERM
 }
 
+# bats test_tags=kernel
 @test "listen without bind is no way round a port rule" {
     # The control has a network of its own, since this listens on every address.
     apart=(unshare --user --map-current-user --net)
@@ -221,28 +243,16 @@ way_round() {
     said EPERM
 }
 
-@test "guard refuses planting a hook, editing git's configuration, and moving an ancestor" {
-    make_repository "$OUTSIDE/library"
+# bats test_tags=kernel
+@test "a policy file and the user's own protect refuse a write, and their ancestors a move" {
     make_repository
-    git -c protocol.file.allow=always submodule -q add "$OUTSIDE/library" vendor/library
-    git worktree add -q "$OUTSIDE/linked"
-    touch .git/worktrees/linked/config.worktree
-    mkdir -p deep/er .vscode
+    mkdir -p deep/er
     printf '[files]\nprotect = deep/er\n' >policy.ini
     cat >"$OUTSIDE/tries" <<'END'
-echo x >.git/hooks/pre-commit
-echo >>.git/config
-git config core.fsmonitor false
-echo >>.git/modules/vendor/library/config
-echo x >.git/modules/vendor/library/hooks/pre-commit
-echo >>.git/worktrees/linked/config.worktree
-echo >>.git/worktrees/linked/commondir
-echo >>vendor/library/.git
-echo {} >.vscode/tasks.json
+echo x >deep/er/file
 echo >>policy.ini
 ln .git/config alias
 rm policy.ini
-mv .git/modules/vendor .git/modules/moved
 mv .git/hooks .git/moved
 mv deep moved
 mv .git moved.git
@@ -252,47 +262,45 @@ END
     [[ $(sh -c "$script" <"$OUTSIDE/tries") == "$(<"$OUTSIDE/tries")"$'\nover' ]]
 }
 
-@test "a protected path that the command creates is set aside and reported" {
-    make_repository
-    run -3 cordon --protect -a/b --events "$OUTSIDE/events" sh -c \
-        'echo x >.git/commondir; mkdir .vscode c; touch c/b; ln -s /proc/self/cwd/c a; chmod 500 .git; exit 3'
-    chmod 700 .git
-    said "$WORK/.git/commondir; it is set aside"
-    [[ ! -e .git/commondir && ! -e .vscode && ! -L a && $(cat .git/commondir.set-aside-*) == x ]]
-    [[ $(jq -s 'map(select(.verdict == "set-aside")) | length' "$OUTSIDE/events") == 3 ]]
-
-    wrapped sh -c 'echo x >.git/commondir'
-    [[ -e .git/commondir ]]
+set_aside() {
+    cat ~/.cache/cordon/withheld/*/"$1"
 }
 
-@test "it is set aside under a name that the protecting glob does not match" {
-    run -0 cordon --protect '-new*' sh -c 'echo x >new0'
-    said "set aside"
-    [[ $(echo new*) == 'new*' && $(cat set-aside-*) == x ]]
+# bats test_tags=kernel
+@test "a protected path that the command creates is set aside and reported" {
+    make_repository
+    run -3 cordon --protect -a/b --protect '-new*' --events "$OUTSIDE/events" sh -c \
+        'echo x >.mcp.json; echo y >new0; mkdir c; touch c/b; ln -s /proc/self/cwd/c a; exit 3'
+    said "$WORK/.mcp.json; that was not kept"
+    [[ $(ls -A) == $'.git\nc' && $(set_aside .mcp.json) == x && $(set_aside new0) == y ]]
+    [[ $(jq -s 'map(select(.verdict == "set-aside")) | length' "$OUTSIDE/events") == 2 ]]
+
+    wrapped sh -c 'echo x >.mcp.json'
+    [[ -s .mcp.json ]]
 }
 
 @test "it is set aside even if nswrap is killed, or the time limit ends the command" {
-    make_repository
-    script='trap "" TERM; echo x >.git/commondir; sleep 100'
-    background cordon sh -c "$script"
-    eventually test -e .git/commondir
+    script='trap "" TERM; echo $0 >.mcp.json; touch written; sleep 100'
+    background cordon sh -c "$script" killed
+    eventually test -e written
     kill -KILL $!
-    eventually test ! -e .git/commondir
+    eventually test ! -e .mcp.json
+    [[ $(set_aside .mcp.json) == killed ]]
 
-    rm .git/commondir.*
-    until compgen -G '.git/commondir*'; do
-        run -124 cordon --timeout $((limit += 1)) --kill-after 0.1 sh -c "$script"
+    rm written
+    until [[ -e written ]]; do
+        run -124 cordon --timeout $((limit += 1)) --kill-after 0.1 sh -c "$script" late
     done
-    [[ ! -e .git/commondir ]]
+    [[ ! -e .mcp.json && $(set_aside .mcp.json) == *late* ]]
 }
 
 @test "it is set aside even if the command runs out of memory" {
-    cgwrap --memory 48M true || skip "this user cannot limit memory here"
-    make_repository
-    run -137 cordon --memory 48M sh -c 'echo x >.git/commondir; exec head -c 100M /dev/zero >/dev/shm/f'
-    [[ ! -e .git/commondir && $(cat .git/commondir.set-aside-*) == x ]]
+    needs_limits
+    run -137 cordon --memory 48M sh -c 'echo x >.mcp.json; exec head -c 100M /dev/zero >/dev/shm/f'
+    [[ ! -e .mcp.json && $(set_aside .mcp.json) == x ]]
 }
 
+# bats test_tags=kernel
 @test "a protected path that the command creates is never applied from a copy" {
     make_repository
     run -125 cordon --mode apply sh -c 'echo x >.git/commondir; echo x >honest'
@@ -300,25 +308,7 @@ END
     [[ ! -e .git/commondir && -e honest ]]
 }
 
-@test "the command is stopped when the host replaces a hidden or protected file" {
-    make_repository
-    echo secret >.env
-    for replace in "sed -i s/secret/other/ .env" "git config user.name Other" true; do
-        rm -f up go
-        background sh -c 'cordon sh -c "touch up; until [ -e go ]; do sleep 0.1; done" 2>"$0/said"
-            echo $? >"$0/status"' "$OUTSIDE"
-        eventually test -e up
-        $replace
-        [[ $replace != true ]] || touch go
-        wait $!
-        if [[ $replace == true ]]; then
-            [[ $(<"$OUTSIDE/status") == 0 ]]
-        else
-            [[ $(<"$OUTSIDE/status") == 125 && $(<"$OUTSIDE/said") == *"replaced from outside"* ]]
-        fi
-    done
-}
-
+# bats test_tags=kernel
 @test "a double fork with setsid dies with the command" {
     launched "$ATTEMPT" daemon lock
     [[ -s lock ]]
@@ -329,6 +319,7 @@ END
     run -1 is_unlocked control
 }
 
+# bats test_tags=kernel
 @test "signals reach no process outside, not even through the caller's process group" {
     background sleep 100
     kill -0 $!
@@ -337,6 +328,7 @@ END
     [[ $(setsid --wait sh -c 'sh -c "kill -KILL 0"; echo alive' 2>/dev/null) == "" ]]
 }
 
+# bats test_tags=kernel
 @test "the host's System V shared memory is out of reach" {
     id=$(ipcmk --shmem 64 --mode 600 | tr -dc 0-9)
     run -0 "$ATTEMPT" shm-attach "$id"
@@ -352,7 +344,7 @@ END
     echo secret >.env
     cordon git add --force .env
     [[ $(git ls-files) == .env ]]
-    run cordon cat .env
+    run -0 cordon cat .env
     never_said secret
 
     git add .env

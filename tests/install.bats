@@ -107,18 +107,17 @@ built() {
         sh -c 'curl -fsS https://a.test/ && ! curl -fsS https://b.test/'
 }
 
+# bats test_tags=slow
 @test "installed: an image is made and snapshotted, and a clone hands its changes back" {
     built fcboot
     built rootfsmk
     needs busybox qemu-system-x86_64
-    local kernel
-    kernel=$(HOME=$REAL_HOME "$SOURCE_TREE/tests/lab/kernel-deb" 6.12 cloud) ||
-        skip "apt has no Debian cloud kernel"
+    needs_kernel 6.12 cloud
     mkdir -p "$OUTSIDE/root/bin"
     cp "$(command -v busybox)" "$OUTSIDE/root/bin/sh"
     "${ALONE[@]}" rootfsmk -o "$OUTSIDE/root.ext4" "$OUTSIDE/root"
     "${ALONE[@]}" fcsnap create "$OUTSIDE/snap" --best-effort --vmm qemu --ram 128M \
-        --rootfs "$OUTSIDE/root.ext4" --kernel "$kernel" -- \
+        --rootfs "$OUTSIDE/root.ext4" --kernel "$KERNEL" -- \
         sh -c 'read -r release </proc/sys/kernel/osrelease; echo $release >/release'
     "${ALONE[@]}" fcboot --best-effort --vmm qemu --snapshot "$OUTSIDE/snap" --workspace . --mode apply -- \
         sh -c 'read -r release </release; echo $release >result'

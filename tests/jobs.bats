@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Real builds, under llwrap with scwrap and under plain cordon.
-# user: ordinary
+# user: ordinary, slow
+# bats file_tags=slow
 
 load helpers/common
 load helpers/process
@@ -17,7 +18,8 @@ job() {
 @test "this project configures, builds and passes a unit test" {
     tar -C "$SOURCE_TREE" --exclude=./build --exclude=./_build --exclude=./.git --mode=u+w --exclude='./build-[!a]*' \
         --exclude=./autom4te.cache --exclude='*.o' --exclude=./config.status -c . | tar -x
-    job c 'mkdir out && cd out && ../configure -q CFLAGS=-O0 --disable-dependency-tracking
+    job c 'mkdir out && cd out && ../configure -q CFLAGS=-O0 --disable-dependency-tracking \
+            --disable-all-programs --enable-llwrap --enable-scwrap
         make -s -j2 llwrap scwrap unit/base && ./unit/base && ./llwrap --version'
 }
 
@@ -47,12 +49,12 @@ END
 @test "cargo builds a crate with a build.rs, below a home that has cargo's settings" {
     needs cargo
     mkdir -p ~/.cargo ~/project/src
-    printf '[env]\nFROM_SETTINGS = "set"\n' >~/.cargo/config.toml
+    printf '[env]\nRUST_LOG = "set"\n' >~/.cargo/config.toml
     WORK=~/project
     cd "$WORK"
     printf '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n' >Cargo.toml
     echo 'fn main() { println!("cargo:rustc-env=MADE=by build.rs"); }' >build.rs
-    echo 'fn main() { println!("{} {}", env!("MADE"), env!("FROM_SETTINGS")); }' >src/main.rs
+    echo 'fn main() { println!("{} {}", env!("MADE"), env!("RUST_LOG")); }' >src/main.rs
     job rust 'cargo build -q --offline && target/debug/app | grep "by build.rs set"'
 }
 

@@ -1,20 +1,17 @@
 #!/usr/bin/env bats
 # The lab itself. Each test boots a kernel, so there are few.
+# bats file_tags=slow
 
-bats_require_minimum_version 1.5.0
+load helpers/common
 
 setup() {
     lab=$BATS_TEST_DIRNAME/lab/run
-    type -P qemu-system-x86_64 >/dev/null || skip 'QEMU is not installed'
+    needs qemu-system-x86_64
     cd "$BATS_TEST_TMPDIR" || return
 }
 
-need_kernel() {
-    "$BATS_TEST_DIRNAME/lab/kernel-deb" "$1" >/dev/null || skip "apt offers no Linux $1"
-}
-
 @test "the lab passes arguments, variables, streams and status, and only --write reaches the host" {
-    need_kernel 6.1
+    needs_kernel 6.1
     mkdir 'out, put'
     # shellcheck disable=SC2016 # the lab's shell expands these
     CORDON_WORD=$'two\nlines' OTHER=leak run --separate-stderr "$lab" --kernel 6.1 \
@@ -32,15 +29,15 @@ need_kernel() {
 }
 
 @test "a kernel panic in the lab gives 125 and the console" {
-    need_kernel 6.1
-    [ -z "${CORDON_LAB-}" ] || skip 'already in a lab'
+    needs_kernel 6.1
+    [ -z "${CORDON_LAB-}" ]
     # shellcheck disable=SC2016 # the lab's shell expands it
     run -125 "$lab" --kernel 6.1 -- sh -c '[ "$CORDON_LAB" ] && echo c >/proc/sysrq-trigger'
     [[ $output == *'Kernel panic'* ]]
 }
 
 @test "the lab's time limit gives 124" {
-    need_kernel 6.1
+    needs_kernel 6.1
     run -124 "$lab" --kernel 6.1 --timeout 1 -- sleep 60
     [[ $output == *'time limit of 1 s'* ]]
 }

@@ -1,10 +1,18 @@
 #!/usr/bin/env bats
-# user: ordinary
+# user: ordinary, slow
 # shellcheck disable=SC2016 # the inner shells expand these
 
 load helpers/common
 load helpers/process
 load helpers/trace
+
+# The build directory is on PATH, and so the default grants what is in it.
+copy_attempt() {
+    cp "$ATTEMPT" "$BATS_TEST_TMPDIR"
+    ATTEMPT=$BATS_TEST_TMPDIR/attempt
+    # shellcheck disable=SC2034 # launched uses it
+    GRANT_ATTEMPT=(--rox "$ATTEMPT")
+}
 
 @test "a learnt policy replays a real build, and denies a file that it never touched" {
     needs cc make
@@ -71,6 +79,7 @@ load helpers/trace
 }
 
 @test "what the run made, moved or removed is covered by the directory that was there" {
+    copy_attempt
     mkdir -p "$OUTSIDE"/{build,spool/{new,done}}
     touch "$OUTSIDE/spool/new/job"
     script='mkdir "$0/build/x"; cp /bin/true "$0/build/x"; "$0/build/x/true"; rm -r "$0/build/x"
@@ -82,6 +91,7 @@ load helpers/trace
 }
 
 @test "calls and sockets are learnt, secrets marked, and other rules carried over without values" {
+    copy_attempt
     serve unix "$OUTSIDE/socket"
     echo token | tee ~/.netrc ~/.pgpass "$OUTSIDE/a #\$b" >'private $x'
     script='cat ~/.netrc "$2"; test -e ~/.pgpass; "$0" send unix "$1"; "$0" call keyctl || true'

@@ -15,6 +15,7 @@ rights() {
         "$OUTSIDE" | xargs
 }
 
+# bats test_tags=kernel
 @test "each path flag gives its rights and no others" {
     [[ $(rights) == "read list write create execute" ]]
     [[ $(rights llwrap -p base) == "" ]]
@@ -32,6 +33,7 @@ rights() {
     [[ $output == $'A=1\nC=x ${y}\nMYAPP_X=3\nMYAPP_Y=4' ]]
 }
 
+# bats test_tags=kernel
 @test "the command has no capabilities and cannot gain any" {
     run -0 unshare --user --map-root-user cat /proc/self/status
     never_said $'CapEff:\t0000000000000000'
@@ -63,6 +65,7 @@ rights() {
     [[ $(llwrap -p base echo --ro -p --help) == "--ro -p --help" ]]
 }
 
+# bats test_tags=kernel
 @test "--connect-tcp and --bind-tcp open their ports alone" {
     needs_abi 4
     serve tcp
@@ -94,6 +97,7 @@ rights() {
     eventually heard 2
 }
 
+# bats test_tags=kernel
 @test "signals and abstract sockets stay inside" {
     needs_abi 6
     serve abstract "cordon-test-$$"
@@ -102,6 +106,7 @@ rights() {
     run -1 llwrap -p base bash -c "kill -0 $!"
 }
 
+# bats test_tags=kernel
 @test "a device that is only readable takes no ioctl" {
     needs_abi 5
     run -1 llwrap -p base "${GRANT_ATTEMPT[@]}" sh -c '"$0" ioctl 0 0x80045200 </dev/urandom' "$ATTEMPT"
@@ -109,8 +114,9 @@ rights() {
     llwrap -p base "${GRANT_ATTEMPT[@]}" --rw /dev/urandom sh -c '"$0" ioctl 0 0x80045200 </dev/urandom' "$ATTEMPT"
 }
 
+# bats test_tags=kernel
 @test "a rule that this kernel cannot enforce is a refusal, or with --best-effort one warning" {
-    (($(landlock_abi) < 10)) || skip "this kernel enforces every rule"
+    (($(landlock_abi) < 10)) || skip "this kernel's Landlock enforces every rule"
     run -125 llwrap -p base --connect-udp 53 true
     said "--best-effort=udp"
     run -125 llwrap -p base --best-effort=tcp --connect-udp 53 true
@@ -128,6 +134,7 @@ rights() {
     run -125 "${without[@]}" --best-effort --require-abi 1 -p base true
 }
 
+# bats test_tags=kernel
 @test "--audit asks the kernel to log what happens after exec" {
     needs strace
     if (($(landlock_abi) < 7)); then
@@ -141,12 +148,14 @@ rights() {
     ((($(flags --audit) ^ $(flags)) == 2))
 }
 
+# bats test_tags=kernel
 @test "--require-abi refuses an older kernel" {
     abi=$(landlock_abi)
     llwrap -p base --require-abi "$abi" true
     run -125 llwrap -p base --require-abi $((abi + 1)) true
 }
 
+# bats test_tags=kernel
 @test "--status names what is enforced, what is open, and what closes it" {
     run -0 llwrap --status
     said "enforced  reading, writing"
@@ -172,6 +181,7 @@ rights() {
     unreachable tcp llwrap "${GRANT_ATTEMPT[@]}" -p "$OUTSIDE/p.ini" scwrap -p "$OUTSIDE/p.ini"
 }
 
+# bats test_tags=kernel
 @test "llwrap and scwrap work in either order, with one policy file" {
     export POLICIES=$OUTSIDE
     printf '[syscalls]\ndeny = getppid\n' >"$OUTSIDE/calls.ini"

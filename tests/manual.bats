@@ -7,10 +7,10 @@ setup() {
     common_setup
 }
 
-# Prints "SECTION KEY PROGRAM" for each program of each key in lib/policy/keys.
+# Prints "SECTION KEY PROGRAM" for each program of each key in lib/plan/keys.
 keys_in_source() {
     cc -E -P -x c -I"$SOURCE_TREE/lib" -D'KEY(id, section, name, programs, ...)=section name programs;' \
-        "$SOURCE_TREE/lib/policy/keys/all.def" | tr '"()|\n;' '     \n' |
+        "$SOURCE_TREE/lib/plan/keys/all.def" | tr '"()|\n;' '     \n' |
         sed 's/FOR_CHANGES/cordon-changes/; s/FOR_//g' |
         awk '{ for (i = 3; i <= NF; i++) print $1, $2, tolower($i) }' | sort
 }
@@ -103,7 +103,6 @@ folder_uses() {
     grep -qx 'policy base' uses
     tsort uses
     run -1 grep '^base ' uses
-    [[ $(grep '^policy ' uses) == "policy base" ]]
 
     mkdir -p lib/{a,b,c/deep}
     echo '#include "b/b.h"' >lib/a/a.c
@@ -111,6 +110,17 @@ folder_uses() {
     folder_uses . | tsort
     echo '#include "../../a/a.h"' >lib/c/deep/c.def
     run -1 tsort <(folder_uses .)
+}
+
+@test "every mechanism works from the plan: only the resolver knows of the policy" {
+    folder_uses "$SOURCE_TREE" >uses
+    [[ $(grep -E ' (policy|workspace)$' uses) == "workspace policy" ]]
+    [[ $(grep '^plan ' uses) == "plan base" ]]
+    [[ $(grep '^confine ' uses | xargs) == "confine base confine plan" ]]
+    [[ $(grep '^policy ' uses | xargs) == "policy base policy chain policy plan" ]]
+    # lib/base knows none of the programs.
+    run -1 grep -rE '"(llwrap|scwrap|nswrap|cgwrap|egressctl|fcboot|wasiwrap)"' "$SOURCE_TREE/lib/base"
+    grep -qE '"(llwrap|scwrap)"' "$SOURCE_TREE/bin/cordon/assemble.c"
 }
 
 @test "docs/architecture.md has each folder of lib, above those that it uses" {

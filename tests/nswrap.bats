@@ -6,6 +6,7 @@
 load helpers/common
 load helpers/process
 
+# bats test_tags=kernel
 @test "only granted paths are there, and read-only unless granted for writing" {
     mkdir "$OUTSIDE"/{read,write,other}
     script='cd "$0"; ls; touch read/file 2>/dev/null; touch write/file'
@@ -17,6 +18,7 @@ load helpers/process
     [[ -e $OUTSIDE/read/file ]]
 }
 
+# bats test_tags=kernel
 @test "a grant of / shows everything, read-only, and hide still beats it" {
     echo secret >~/key
     run -0 cordon -p base --ro / --ro ~ --hide ~/key sh -c 'ls -d /var; cat ~/key; ! touch ~/new /var/tmp/new'
@@ -25,6 +27,7 @@ load helpers/process
     [[ ! -e ~/new ]]
 }
 
+# bats test_tags=kernel
 @test "/tmp, /dev/shm, processes, the host name and terminals are private" {
     name=cordon-test-$$
     cordon sh -c 'echo x >"/tmp/$0" && echo x >"/dev/shm/$0"' "$name"
@@ -36,12 +39,18 @@ load helpers/process
     [[ $(cordon cat /proc/1/net/dev | grep -c :) == "$(unshare -Urn grep -c : /proc/self/net/dev)" ]]
 }
 
+# bats test_tags=kernel
 @test "the command cannot undo the view" {
     echo secret >.env
-    run nswrap -p default sh -c 'umount .env; unshare -Urm sh -c "umount .env; cat .env"; cat .env /proc/1/root/$PWD/.env'
+    script='umount .env; unshare -Urm sh -c "umount .env; cat .env"; cat .env /proc/1/root/$PWD/.env; echo ran'
+    run -0 nswrap -p default sh -c "$script"
+    said ran
     never_said secret
+    run -0 unshare -Urm sh -c "mount --bind /dev/null .env && $script"
+    said secret
 }
 
+# bats test_tags=kernel
 @test "hide takes globs, covers files and directories, and yields to unhide" {
     mkdir -p packages/{a,b}/deep keys
     for file in packages/{a,b}/.env.local packages/a/deep/x.pem keys/one shown.pem plain; do
@@ -56,6 +65,7 @@ load helpers/process
     said "nothing matches"
 }
 
+# bats test_tags=kernel
 @test "hide and protect beat a grant below them" {
     mkdir -p "$OUTSIDE"/{hidden,protected}/inner
     echo secret >"$OUTSIDE/hidden/inner/file"
@@ -68,13 +78,15 @@ load helpers/process
     said secret
 }
 
+# bats test_tags=kernel
 @test "a protected link, and what it leads to, both stay" {
     make_repository
     mkdir scripts
     rm -r .git/hooks
     ln -s ../scripts .git/hooks
     run -1 cordon rm .git/hooks
-    run -1 cordon touch scripts/pre-commit
+    cordon touch scripts/pre-commit
+    [[ ! -e scripts/pre-commit ]]
     wrapped sh -c 'touch scripts/pre-commit && rm .git/hooks'
 }
 
@@ -82,8 +94,8 @@ load helpers/process
     make_repository
     mkdir -p tools/hooks
     git config core.hooksPath tools/hooks
-    run -1 cordon touch tools/hooks/pre-commit
-    cordon touch tools/other
+    cordon touch tools/hooks/pre-commit tools/other
+    [[ ! -e tools/hooks/pre-commit && -e tools/other ]]
 }
 
 @test "guard leaves a virtual environment named .env, examples, and a submodule's tracked .env" {
@@ -95,19 +107,6 @@ load helpers/process
     git -C part add .env
     [[ $(cordon cat .env/file .env.example part/.env part/.env.local | xargs) == "shown shown shown" ]]
     [[ $(cordon git -C part status --porcelain) == "A  .env" ]]
-}
-
-@test "a very large directory is listed again as soon as it has changed" {
-    seq -f 'a-name-long-enough-to-fill-the-directory-%g' 4000 | xargs touch
-    mkdir app
-    echo secret | tee .env.first >app/.env
-    remembered() {
-        cordon true && compgen -G ~/.cache/cordon/listings/'*'
-    }
-    eventually remembered
-    [[ $(cordon cat .env.first app/.env) == "" ]]
-    echo secret >.env.second
-    [[ $(cordon cat .env.first .env.second) == "" && $(wrapped cat .env.second) == secret ]]
 }
 
 @test "guard reads git's index in every version" {
@@ -125,6 +124,7 @@ load helpers/process
     done
 }
 
+# bats test_tags=kernel
 @test "a workspace with spaces, commas, colons and brackets in its name works in every mode" {
     mkdir 'a [b], c:d ${e}*'
     cd 'a [b], c:d ${e}*'
@@ -135,6 +135,7 @@ load helpers/process
     [[ -e direct && ! -e discard && -e apply ]]
 }
 
+# bats test_tags=kernel
 @test "a granted Unix socket can be reached" {
     serve unix "$OUTSIDE/socket"
     launched --unix "$PLACE" "$ATTEMPT" send unix "$PLACE"
@@ -178,6 +179,7 @@ load helpers/process
     ((status == 7))
 }
 
+# bats test_tags=kernel
 @test "discard keeps the workspace as it was, and --changes saves a layer" {
     mkdir gone
     echo old | tee changed >gone/file
@@ -188,6 +190,7 @@ load helpers/process
     run -125 cordon --changes "$OUTSIDE/layer.tar" true
 }
 
+# bats test_tags=kernel
 @test "apply writes back when the command succeeds, and only then" {
     make_repository
     echo secret >.env
@@ -232,7 +235,6 @@ load helpers/process
 }
 
 @test "10,000 grants make a view" {
-    [[ -z ${CORDON_LAB:-} ]] || skip "too slow under emulation"
     mkdir "$OUTSIDE/many"
     (cd "$OUTSIDE/many" && seq 9999 | xargs touch)
     { echo '[files]' && seq -f "ro = $OUTSIDE/many/%g" 9990; } >"$OUTSIDE/p.ini"

@@ -47,7 +47,7 @@ alone() {
 }
 
 @test "the definitions accept a span with every part, and refuse one with a wrong part" {
-    export TRACEPARENT=00-$TRACE-$PARENT-01 TRACESTATE=a=1 OTEL_SPAN_EVENT_COUNT_LIMIT=3 \
+    export TRACEPARENT=00-$TRACE-$PARENT-01 TRACESTATE=a=1 OTEL_SPAN_EVENT_COUNT_LIMIT=2 \
         OTEL_EVENT_ATTRIBUTE_COUNT_LIMIT=2
     run -3 otelwrap --wait --tool $'t\xff\e' cordon --timeout 1m sh -c 'exit 3'
     [[ -z $output ]]
@@ -81,10 +81,16 @@ alone() {
 @test "nothing is sent with --file, without an exporter, or for a trace that is not sampled" {
     OTEL_TRACES_EXPORTER=none otelwrap --file spans true
     OTEL_TRACES_EXPORTER=none delivered true
+    for exporter in console zipkin,console; do
+        OTEL_TRACES_EXPORTER=$exporter run -0 otelwrap --wait true
+        said "no span is sent"
+    done
     TRACEPARENT=00-$TRACE-$PARENT-00 delivered true
     [[ -s spans && ! -e $SPANS ]]
     delivered true
     requests 1
+    OTEL_TRACES_EXPORTER=console,otlp delivered true
+    requests 2
 }
 
 @test "wrong settings are warnings that show no secret" {
@@ -193,13 +199,13 @@ alone() {
     [[ $(cordon env.wasm | tr -d '\0') == "" ]]
 }
 
+# bats test_tags=slow
 @test "a microVM's command gets the context, and the span has the boot or the restore" {
-    needs fcboot fcsnap qemu-system-x86_64
-    files=$(HOME=$REAL_HOME "$SOURCE_TREE/tests/vm/files") || skip "no root image or kernel"
-    machine=(--vmm qemu --rootfs "$files/root.ext4" --kernel "$files/6.12" --ram 256M)
-    ((EUID == 0)) || skip "a VMM's cgroup needs root"
+    needs_limits
+    needs_guest fcsnap
+    machine=(--vmm "$VMM" --rootfs "$FILES/root.ext4" --kernel "$FILES/6.12" --ram 256M)
     passed_on "$(otelwrap --wait cordon "${machine[@]}" printenv TRACEPARENT </dev/null)"
-    span '.name == "printenv" and .a["cordon.tier"] == "microvm" and .a["cordon.vm.vmm"] == "qemu"'
+    span '.name == "printenv" and .a["cordon.tier"] == "microvm" and .a["cordon.vm.vmm"] == env.VMM'
     span '.a["cordon.vm.boot_ms"] == (.events[] | select(.name == "cordon.boot").a["cordon.ms"])'
     span '.a["cordon.vm.boot_ms"] > 0 and .a["cordon.peak_memory"] > 30e6'
 

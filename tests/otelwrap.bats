@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # otelwrap: the span, the trace context, and what the chain adds. otelwrap-send.bats has the rest.
-# user: ordinary
+# user: ordinary, slow
 # shellcheck disable=SC2016,SC2154 # the single quotes are for jq and the shells inside
 
 load helpers/common
@@ -160,11 +160,11 @@ teardown() {
     [[ $(cordon --otel --print true) == "otelwrap nswrap "* ]]
     TRACEPARENT=00-$TRACE-$PARENT-01 run -1 cordon printenv TRACEPARENT
     passed_on "$(cordon --otel="$SPANS" --timeout 1m /usr/bin/printenv TRACEPARENT)"
-    span '.name == "printenv" and .a["cordon.chain"] == ["cgwrap", "nswrap", "llwrap", "scwrap"]'
+    span '.name == "printenv" and .a["cordon.chain"] == ["nswrap", "llwrap", "scwrap"]'
     span '.a | .["cordon.tier"] == "process" and .["gen_ai.agent.execution.sandbox"] == "process"
         and .["cordon.violations"] == 0'
     span '[.events[] | .name + " " + .a["cordon.tool"]] ==
-        ["cordon.confined llwrap", "cordon.confined scwrap", "cordon.end nswrap", "cordon.end cgwrap"]'
+        ["cordon.confined llwrap", "cordon.confined scwrap", "cordon.end nswrap"]'
     span '.a["cordon.peak_memory"] == .events[-1].a["cordon.peak_memory"]'
     span '[.startTimeUnixNano, .events[].timeUnixNano] | . == sort and .[0] < .[-1]'
     passed_on "$(traced scwrap llwrap -p base printenv TRACEPARENT)"
@@ -196,8 +196,10 @@ teardown() {
 
 @test "the command can change neither the spans nor the events, and gets no descriptor of theirs" {
     cordon sh -c 'echo forged >>spans'
-    run ! cordon --otel=spans sh -c 'echo again >>spans || rm spans'
-    run ! traced cordon --events events sh -c 'echo again >>events'
+    run ! cordon --otel=spans sh -c 'echo started; echo again >>spans || rm spans'
+    said started
+    run ! traced cordon --events events sh -c 'echo started; echo again >>events'
+    said started
     run -1 grep again spans events
     run -125 otelwrap --file spans llwrap -p base --rw . true
     [[ $(traced ls /proc/self/fd) == "$(ls /proc/self/fd)" ]]
@@ -210,12 +212,12 @@ teardown() {
     lookups='for n in 1 2 3 4 5 6 7 8; do getent ahostsv4 no$n.test.; done'
     run -2 cordon --otel="$SPANS" --allow a.test -c "$lookups"
     said "denied no1.test"
-    span '.a["cordon.violations"] == 8 and .a["cordon.chain"][0] == "egressctl"'
+    span '.a["cordon.violations"] == 8 and .a["cordon.chain"][0] == "nswrap"'
     span 'any(.events[]; .name == "cordon.dns" and .a["cordon.name"] == "no8.test"
         and .a["cordon.verdict"] == "deny")'
     OTEL_SPAN_EVENT_COUNT_LIMIT=4 run -2 cordon --otel="$SPANS" --allow a.test -c "$lookups"
-    span '.a["cordon.violations"] == 8 and .droppedEventsCount >= 8'
-    span '[.events[] | .a["cordon.name"] // .name] | sort == ["cordon.end", "cordon.end", "no1.test", "no2.test"]'
+    span '.a["cordon.violations"] == 8 and .droppedEventsCount >= 7'
+    span '[.events[] | .a["cordon.name"] // .name] | sort == ["cordon.end", "no1.test", "no2.test", "no3.test"]'
 }
 
 @test "under --trace, a denied file is a violation" {

@@ -12,13 +12,12 @@ refused() {
     [[ ! -e ran ]]
 }
 
-@test "the manual's whole format is accepted by every program" {
+@test "the manual's whole format is accepted" {
     sed -n '/^\.Sh EXAMPLES/,/^\.Sh [^E]/{/^\.Bd -literal/,/^\.Ed/{/^\./d;p}}' \
         "$SOURCE_TREE/man/cordon-policy.5" >all.ini
     grep -q '^\[limits\]' all.ini
-    scwrap -p all.ini true
     run -0 cordon -p all.ini --print true
-    said "scwrap -p all.ini"
+    said "nswrap -p all.ini"
 }
 
 @test "a file saved on Windows, indented and commented, gives the clean file's result" {
@@ -97,10 +96,14 @@ refused() {
     refused "larger than 1 MiB" -p /dev/zero
 }
 
-@test "a policy from a pipe works for one program, and is refused where two would read it" {
+@test "a policy can come through a pipe, also where several programs read it" {
     [[ $(llwrap -p base -p <(printf '[env]\nset = A=1\n') printenv A) == 1 ]]
-    run -125 cordon -p <(printf '[files]\nrox = /usr\n') true
-    said "must be a file"
+    [[ $(cordon -p default -p <(printf '[env]\nset = A=1\n') printenv A) == 1 ]]
+    [[ $(printf '[env]\nset = A=1\n' | cordon -p default -p /dev/stdin printenv A) == 1 ]]
+    cordon -p default -p <(printf '[workspace]\nmode = apply\n[files]\nprotect = -kept\n') touch made
+    [[ -e made ]]
+    run -125 cordon -p default -p <(printf '[workspace]\nmode = apply\n[files]\nprotect = -kept\n') touch kept
+    [[ ! -e kept ]]
 }
 
 @test "text from a policy cannot drive the terminal through a message" {
@@ -110,7 +113,8 @@ refused() {
 
 @test "tools get their settings without the secrets in them" {
     mkdir -p ~/.config/pip ~/.config/go ~/.cargo
-    echo bundle >"$OUTSIDE/ca.pem"
+    printf -- '-----BEGIN %s-----\n%s\n-----END %s-----\n' 'PRIVATE KEY' hunter2 'PRIVATE KEY' \
+        CERTIFICATE bundle CERTIFICATE >"$OUTSIDE/ca.pem"
     printf 'registry=https://me:hunter2@npm.test/\n//npm.test/:_authToken=hunter2\ncafile=%s\n' \
         "$OUTSIDE/ca.pem" >~/.npmrc
     printf '[global]\nindex-url = https://me:hunter2@pypi.test/simple\n' >~/.config/pip/pip.conf
@@ -121,13 +125,13 @@ refused() {
     make_repository
     export PIP_EXTRA_INDEX_URL=https://me:hunter2@extra.test/
     script='env; grep -r "" "$TMPDIR/.."; cat ~/.npmrc ~/.cargo/config.toml; git config user.email
-        cat "$(sed -n "s/^cafile = //p" "$NPM_CONFIG_USERCONFIG")"'
+        cat "$(sed -n "s/^cafile=//p" "$NPM_CONFIG_USERCONFIG")"'
     for confine in "${CHAINS[@]}"; do
         run -0 "$confine" -p python -p node -p rust -p go sh -c "$script"
         for kept in npm.test pypi.test crates.test go.test extra.test; do
             said "https://$kept"
         done
-        said $'\nwork@cordon.test\nbundle'
+        said $'\nwork@cordon.test\n-----BEGIN CERTIFICATE-----\nbundle'
         never_said hunter2
     done
 }

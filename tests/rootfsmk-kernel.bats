@@ -1,17 +1,19 @@
 #!/usr/bin/env bats
 # rootfsmk --kernel on Debian's own kernels. The tests of fcboot boot the results.
+# bats file_tags=slow
 
 load helpers/common
 
 setup() {
-    [[ $(uname -m) == x86_64 ]] || skip "only x86-64 kernels are supported"
+    [[ $(uname -m) == x86_64 ]] || skip "this host is not x86-64"
     PATH=$PATH:/usr/sbin:/sbin
     common_setup
     needs rootfsmk fcinit cpio dpkg-deb modinfo
 }
 
 package() {
-    DEB=$(HOME=$REAL_HOME "$SOURCE_TREE/tests/lab/kernel-deb" "$@") || skip "Linux $* cannot be had"
+    needs_kernel "$@"
+    DEB=$KERNEL
 }
 
 # Unpacks one package for all the tests that want a bare kernel.
@@ -71,17 +73,19 @@ converts() {
 
 @test "a bare vmlinuz finds its modules in /lib/modules, or says where it looked" {
     installed
-    unshare -Urm true || skip "there are no user namespaces"
+    needs_user_namespaces
     mkdir -p lib/modules
     # shellcheck disable=SC2016
     with() { unshare -Urm sh -ec 'mount -t overlay -o "lowerdir=$0:/lib" overlay /lib; "$@"' "$@"; }
     with "${MODULES%/modules/*}" rootfsmk --kernel "$VMLINUZ" -o k
     cpio -it <k/initrd | grep overlay.ko
 
-    [[ ! -e /lib/modules/${MODULES##*/} ]] || return 0
-    run -125 rootfsmk --kernel "$VMLINUZ" -o other
+    # The host may have this very kernel's modules.
+    # shellcheck disable=SC2016
+    without() { unshare -Urm sh -ec '[ ! -d /lib/modules ] || mount -t tmpfs none /lib/modules; "$@"' - "$@"; }
+    run -125 without rootfsmk --kernel "$VMLINUZ" -o other
     said "its modules are not in /lib/modules/${MODULES##*/}"
-    rootfsmk --kernel k/vmlinux -o other
+    without rootfsmk --kernel k/vmlinux -o other
     run -0 cpio -it <other/initrd
     never_said .ko
 }

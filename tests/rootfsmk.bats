@@ -289,7 +289,9 @@ blob_of() {
     ln root/lib/base/text.c root/linked && ln -s lib root/link && mkfifo root/pipe
     setfattr -n user.note -v kept root/linked
     build root
-    unshare -m mount -o loop,ro out.ext4 mounted || skip "this user cannot mount an image"
+    needs_root "mount an image"
+    mke2fs -q -t ext4 control.ext4 4M
+    unshare -m mount -o loop,ro control.ext4 mounted || skip "this host allows no loop mounts"
     list='find . -mindepth 1 ! -name lost+found -printf "%M %n %U %T@ %p %l\n" | sort; getfattr -d linked'
     diff <(cd root && sh -c "$list") \
         <(unshare -m sh -ec 'mount -o loop,ro out.ext4 mounted; diff -r root/lib mounted/lib
@@ -312,7 +314,9 @@ while byte := os.read(0, 1): os.write(1, byte); time.sleep(0.001)' | rootfsmk | 
     three_layers
     mkdir root && seq 300 | (cd root && xargs touch)
     build 1.tar 2.tar root
-    sleep 1
+    local built=$EPOCHSECONDS
+    clock_has_moved() { ((EPOCHSECONDS > built)); }
+    eventually clock_has_moved
     (umask 077 && TZ=Asia/Tokyo LC_ALL=C.UTF-8 rootfsmk 1.tar - root <2.tar) | cmp - out.ext4
 }
 

@@ -5,6 +5,7 @@
 load helpers/common
 load helpers/process
 
+# bats test_tags=kernel
 @test "the default refuses tracing, namespaces, mounts, bpf, keyrings and the like" {
     # Arguments that do nothing, and that the kernel answers with anything but EPERM.
     for call in "ptrace 2 0" "process_vm_readv 0" "unshare 0x10000000" "setns -1" "mount 1 1 1" \
@@ -23,12 +24,14 @@ load helpers/process
     run -1 scwrap "$ATTEMPT" clone-user
 }
 
+# bats test_tags=kernel
 @test "loading a module is a violation" {
     # Without capabilities the kernel answers EPERM too; killing shows who refused.
     run -1 "$ATTEMPT" call finit_module -1
     run -159 scwrap --on-violation kill "$ATTEMPT" call finit_module -1
 }
 
+# bats test_tags=kernel
 @test "clone3 and unknown calls get ENOSYS, also when violations kill" {
     run -1 "$ATTEMPT" call clone3
     said EINVAL
@@ -60,12 +63,14 @@ load helpers/process
     said "did you mean '@debug'"
 }
 
+# bats test_tags=kernel
 @test "--on-violation gives an errno, kills, or lets the call through" {
     run -1 scwrap --on-violation errno --deny getppid "$ATTEMPT" call getppid
     run -159 scwrap --on-violation kill --deny getppid "$ATTEMPT" call getppid
     scwrap --on-violation log --deny getppid "$ATTEMPT" call getppid
 }
 
+# bats test_tags=kernel
 @test "--no-exec starts the command and lets it run nothing else" {
     for action in exec exec-at; do
         scwrap "$ATTEMPT" $action /bin/true
@@ -111,6 +116,46 @@ END
     said EFAULT
     run -159 scwrap --oci profile.json "$ATTEMPT" call keyctl 9999
     run -1 scwrap --oci profile.json --deny socket "$ATTEMPT" call socket 1 1 0
+}
+
+@test "a call that is newer than a refusing profile gives ENOSYS" {
+    # Every call below clone3, which is 435 everywhere, but getppid.
+    "$PYTHON" -Sc 'import ctypes, json
+name = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_num_arch
+name.restype = ctypes.c_char_p
+names = [n.decode() for n in (name(0, i) for i in range(435)) if n and n != b"getppid"]
+print(json.dumps({"defaultAction": "SCMP_ACT_ERRNO",
+                  "syscalls": [{"names": names, "action": "SCMP_ACT_ALLOW"}]}))' >old.json
+    run -1 scwrap --oci old.json "$ATTEMPT" call clone3
+    said ENOSYS
+    scwrap --oci old.json "$PYTHON" -Sc 'import threading; threading.Thread(target=print).start()'
+    run -1 scwrap --oci old.json "$ATTEMPT" call getppid
+    said EPERM
+    jq '.syscalls[0].names += ["openat2"]' old.json >newer.json
+    run -1 scwrap --oci newer.json "$ATTEMPT" call clone3
+    said EPERM
+    jq '.defaultAction = "SCMP_ACT_ALLOW"' old.json >open.json
+    run -1 scwrap --oci open.json "$ATTEMPT" call clone3
+    said EINVAL
+
+    jq '.defaultErrnoRet = 5' old.json >number.json
+    run -1 scwrap --oci number.json "$ATTEMPT" call getppid
+    said EIO
+    jq '.defaultErrno = "EACCES"' number.json >string.json
+    run -1 scwrap --oci string.json "$ATTEMPT" call getppid
+    said EACCES
+}
+
+@test "Podman's errno, as a name or a number in a string, wins over errnoRet" {
+    write_profile
+    for errno in EACCES:EACCES 22:EINVAL :EIO; do
+        jq --arg errno "${errno%:*}" '.syscalls[0].errno = $errno' profile.json >podman.json
+        run -1 scwrap --oci podman.json "$ATTEMPT" call getppid
+        said "${errno#*:}"
+    done
+    jq '.syscalls[0].errno = "ENOSUCH"' profile.json >bad.json
+    run -125 scwrap --oci bad.json true
+    said ENOSUCH
 }
 
 @test "a profile that cannot be enforced as it is written is refused" {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016 # the single quotes are for the shells inside
+# bats file_tags=slow
 
 load helpers/common
 load helpers/process
@@ -30,7 +31,11 @@ cgroups() {
     make_repository
     echo secret >.env
     limits=(--timeout 5m)
-    if cgwrap --memory 256M --pids 64 true 2>/dev/null; then limits+=(--memory 256M --pids 64); fi
+    if limits_must_work; then
+        limits+=(--memory 256M --pids 64)
+    else
+        echo "# without limits on memory and processes: this user cannot count on a cgroup" >&3
+    fi
     files=$(find . | sort)
     earlier=$(cgroups)
 

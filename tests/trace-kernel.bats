@@ -1,8 +1,9 @@
 #!/usr/bin/env bats
-# user: ordinary
+# user: ordinary, slow
 # lab: 6.1
 # What depends on the kernel's ptrace and seccomp, in few processes.
 # shellcheck disable=SC2016,SC2154 # the inner shells expand these, and bats sets stderr
+# bats file_tags=kernel
 
 load helpers/common
 load helpers/process

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# user: ordinary
+# user: ordinary, slow
 # shellcheck disable=SC2016,SC2154 # the inner shells expand these, and bats sets stderr
 
 load helpers/common
@@ -45,8 +45,8 @@ load helpers/trace
     chmod +x script
     ./script
     serve unix "$OUTSIDE/socket"
-    run -1 --separate-stderr traced sh -c 'git config a.b c; ./script; "$0" send unix "$1"' "$ATTEMPT" "$PLACE"
-    listed 1 create "$WORK/.git/config" 'protect-git = yes'
+    run -1 --separate-stderr traced --protect script sh -c 'echo >>script; ./script; "$0" send unix "$1"' "$ATTEMPT" "$PLACE"
+    listed 1 write "$WORK/script" 'protect = script'
     listed 1 execute "$OUTSIDE/shell"
     listed 1 connect "$OUTSIDE/socket"
     said "unix = $OUTSIDE/socket"
@@ -175,7 +175,7 @@ END
 
 @test "the examples of cordon-trace(1) work" {
     printf 'test:\n\t@cat %s >tested\n' /var/lib/dpkg/status >Makefile
-    [[ -r /var/lib/dpkg/status ]] || skip "the example needs some file outside the default policy"
+    [[ -r /var/lib/dpkg/status ]] || skip "this host has no dpkg database"
     run -0 sh -ec "$(man_examples cordon-trace.1)"
     said "see above"
     grep -qx 'ro = /var/lib/dpkg/status' build.ini

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What a WebAssembly guest can reach of the file system.
-# user: ordinary
+# user: ordinary, slow
 
 load helpers/common
 load helpers/wasi
@@ -24,7 +24,7 @@ teardown() {
 }
 
 needs_mounts() {
-    unshare --user --map-root-user --mount true 2>/dev/null || skip "user namespaces are off"
+    needs_user_namespaces
 }
 
 # Runs a command where it cannot make a namespace.

@@ -25,7 +25,6 @@ teardown() {
 
 # invoke STATUS CALL [OPTION]...
 invoke() {
-    needs_components
     needs wat2wasm
     run "-$1" wasiwrap --invoke "$2" "${@:3}" "$GUESTS/typed.wasm"
 }
@@ -100,7 +99,6 @@ events() {
 @test "a missing import gets one line that names it" {
     wat import '(module (import "env" "sys\1btem" (func)) (func (export "_start")))'
     one_line 126 'env::sys\x1btem' import.wasm
-    needs_components
     echo '(component (import "a:b/c" (instance (export "f" (func))))
         (core module $m (func (export "f"))) (core instance $i (instantiate $m))
         (func (export "f") (canon lift (core func $i "f"))))' >import.wat
@@ -289,7 +287,6 @@ END
 }
 
 @test "ten thousand instances leave no descriptor and no memory behind" {
-    needs_components
     mkfifo lines
     exec {writer}<>lines
     background bash -c 'exec wasiwrap --each --rw . "$0" <lines' "$COMPONENT"
@@ -337,8 +334,11 @@ END
     [ "$(XDG_CONFIG_HOME=/proc/none wasiwrap --invoke f one.wasm 2>&1)" = 1 ]
 }
 
+# bats test_tags=slow
 @test "a program built by Go finds relative paths as typed" {
     needs go
+    run -0 go tool dist list
+    [[ $output == *wasip1/wasm* ]] || skip "this host's Go is too old to build for WASI"
     mkdir src
     echo found >src/file
     # Package os would take much longer to compile.
@@ -349,13 +349,11 @@ END
             syscall.Read(fd, text)
             syscall.Write(1, text)
         }' >main.go
-    HOME=$REAL_HOME XDG_CACHE_HOME='' GOOS=wasip1 GOARCH=wasm go build -o go.wasm main.go ||
-        skip "this Go cannot build for WASI"
+    HOME=$REAL_HOME XDG_CACHE_HOME='' GOOS=wasip1 GOARCH=wasm go build -o go.wasm main.go
     [ "$(wasiwrap --ro src go.wasm)" = found ]
 }
 
 @test "the linter works as a command and through its WIT interface" {
-    needs_components
     printf '/* gets(x) */\nvoid f(char *s) { gets (s); puts("strcpy(s)"); }\n' >main.c
     run -1 wasiwrap --ro . "$GUESTS/lint.wasm" main.c
     [ "$output" = "main.c:2: error: gets cannot be used safely; use fgets" ]
@@ -364,8 +362,8 @@ END
 }
 
 @test "an MCP client talks to the example server, which reads only what is granted" {
-    needs_components
-    (($(node -p 'parseInt(process.versions.node)') >= 20)) || skip "the MCP client needs Node 20"
+    run -0 node -p 'String(parseInt(process.versions.node))'
+    ((output >= 20)) || skip "this host's Node is older than 20"
     mkdir src
     echo 'gets(s);' | tee src/main.c >private.c
     local client=(node "$SOURCE_TREE/examples/wasi/mcp-client.cjs" src/main.c private.c --)
@@ -378,7 +376,6 @@ END
 }
 
 @test "the manual's examples run" {
-    needs_components
     cp "$GUESTS/lint.wasm" .
     run -0 bash -ec "$(man_examples wasiwrap.1)"
     [ "$(grep -c 'src/main.c:1: warning: strcpy' <<<"$output")" = 2 ]
@@ -386,7 +383,6 @@ END
 }
 
 @test "cordon runs a component in this tier, with only what its flags grant" {
-    needs_components
     mkdir src
     echo 'gets(line);' >src/main.c
     run cordon --ro src -- "$GUESTS/lint.wasm" src/main.c

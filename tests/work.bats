@@ -7,6 +7,7 @@
 load helpers/common
 load helpers/process
 
+# bats test_tags=kernel
 @test "a file can be renamed between directories of the workspace" {
     mkdir a b
     # cordon then pins the directory, which must not make it a mount point.
@@ -18,6 +19,7 @@ load helpers/process
     done
 }
 
+# bats test_tags=kernel
 @test "a file can be renamed between directories under two stacked llwraps" {
     mkdir a b
     touch a/file
@@ -26,6 +28,7 @@ load helpers/process
     [[ -e b/file ]]
 }
 
+# bats test_tags=kernel
 @test "every path flag takes a file, a device and a FIFO" {
     echo text >"$OUTSIDE/file"
     mkfifo "$OUTSIDE/fifo"
@@ -41,6 +44,7 @@ load helpers/process
     llwrap -p base --best-effort=unix --unix "$OUTSIDE/file" --unix /dev/null --unix "$OUTSIDE/fifo" true
 }
 
+# bats test_tags=kernel
 @test "stdio works on /dev/null, a pipe and a file outside the grants" {
     echo input >"$OUTSIDE/in"
     for confine in "${CHAINS[@]}"; do
@@ -60,6 +64,7 @@ load helpers/process
     done
 }
 
+# bats test_tags=kernel
 @test "process substitution works inside, and as an argument from outside" {
     for confine in "${CHAINS[@]}"; do
         [[ $($confine bash -c 'cat <(echo inner)') == inner ]]
@@ -67,6 +72,7 @@ load helpers/process
     done
 }
 
+# bats test_tags=kernel
 @test "raw mode on /dev/tty, ttyname and openpty work" {
     script="$ATTEMPT raw-mode && tty && $PYTHON -Sc 'import os; print(os.ttyname(os.openpty()[1]))'"
     for chain in "llwrap -p base ${GRANT_ATTEMPT[*]} scwrap" "cordon ${GRANT_ATTEMPT[*]}"; do
@@ -147,6 +153,7 @@ exit 0
 END
 }
 
+# bats test_tags=kernel
 @test "Python's Lock, Pool and threads work with no network" {
     cat >pool.py <<'END'
 import multiprocessing, sys, threading
@@ -199,12 +206,14 @@ END
     done
 }
 
+# bats test_tags=kernel
 @test "a child of the command can read its own /proc/self" {
     for confine in "${CHAINS[@]}"; do
         [[ $($confine sh -c 'cat /proc/self/comm; true') == cat ]]
     done
 }
 
+# bats test_tags=kernel
 @test "a test suite can serve and connect on a loopback that is not the host's" {
     serve tcp
     run -0 launched sh -c '"$0" serve tcp 0 port >got &
@@ -235,6 +244,7 @@ END
     said "its loader /lib"
 }
 
+# bats test_tags=kernel
 @test "with user namespaces off, llwrap and scwrap work and the others name the cure" {
     # The limit is the test's own: it belongs to the namespace made here.
     off=(unshare --user --map-root-user sh -c
@@ -290,7 +300,9 @@ END
     echo secret | tee token >keys/one
     git add .
     git commit -qm files
-    run cordon --hide token --hide keys sh -c 'cat token keys/one; git add -A; git commit -am inside'
+    run -0 cordon --hide token --hide keys sh -c \
+        'cat token keys/one; git add -A; git commit -am inside; git commit --allow-empty -m last'
+    [[ $(git log -1 --format=%s) == last ]]
     never_said secret
     [[ $(git show HEAD:token HEAD:keys/one) == $'secret\nsecret' ]]
 }
@@ -324,6 +336,7 @@ END
     [[ $output == $'top 1\nsub 1 1 unset' ]]
 }
 
+# bats test_tags=kernel
 @test "the command outlives the thread that started its wrapper" {
     for chain in "llwrap -p base scwrap" cordon "cordon --timeout 10m"; do
         # shellcheck disable=SC2086 # several words

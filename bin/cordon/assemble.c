@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/text.h"
@@ -15,18 +14,6 @@ enum {
     PROCESS_TIER = FOR_NSWRAP | FOR_LLWRAP | FOR_SCWRAP
 };
 
-/* In the order of the chain. */
-static const struct link {
-    unsigned program;
-    const char *name;
-    const char *subcommand;
-} links[] = {
-    {FOR_CGWRAP, "cgwrap"},   {FOR_EGRESSCTL, "egressctl", "run"},
-    {FOR_NSWRAP, "holdwrap"}, {FOR_NSWRAP, "nswrap"},
-    {FOR_LLWRAP, "llwrap"},   {FOR_SCWRAP, "scwrap"},
-    {FOR_FCBOOT, "fcboot"},   {FOR_WASIWRAP, "wasiwrap"},
-};
-
 /* A bare name is for PATH to find, so a file of that name here is not looked at. */
 static bool is_webassembly(const char *command)
 {
@@ -35,10 +22,10 @@ static bool is_webassembly(const char *command)
            (strchr(command, '/') != NULL && binary_is_wasm(command));
 }
 
-bool asks_for_vm(const struct policy *policy)
+bool asks_for_vm(const struct plan *plan)
 {
-    return policy_last(policy, KEY_ROOTFS) || policy_last(policy, KEY_SNAPSHOT) ||
-           policy_last(policy, KEY_POOL);
+    return plan_last(plan, KEY_ROOTFS) || plan_last(plan, KEY_SNAPSHOT) ||
+           plan_last(plan, KEY_POOL);
 }
 
 /*
@@ -47,15 +34,15 @@ bool asks_for_vm(const struct policy *policy)
  */
 static unsigned programs_for(const struct launch *launch)
 {
-    const struct policy *policy = &launch->invocation.policy;
+    const struct plan *plan = &launch->plan;
     unsigned programs = PROCESS_TIER;
-    if (asks_for_vm(policy))
+    if (asks_for_vm(plan))
         programs = FOR_FCBOOT;
     else if (launch->command.count > 0 && is_webassembly(launch->command.items[0]))
         programs = FOR_WASIWRAP;
-    if (programs != FOR_WASIWRAP && policy_has_egress(policy))
+    if (programs != FOR_WASIWRAP && plan_has_egress(plan))
         programs |= FOR_EGRESSCTL;
-    vec_each (rule, &policy->rules) {
+    vec_each (rule, &plan->rules) {
         unsigned takers = key_specs[rule->key].programs;
         if ((takers & programs) == 0)
             programs |= takers & FOR_CGWRAP;
@@ -63,19 +50,14 @@ static unsigned programs_for(const struct launch *launch)
     return programs;
 }
 
-/* Refuses what no program of this chain would act on, or what they could not all read. */
+/* Refuses what no program of this chain would act on. */
 static int check(const struct launch *launch, unsigned programs, struct error *error)
 {
-    const struct policy *policy = &launch->invocation.policy;
-    vec_each (source, &policy->sources) {
-        if ((*source)->once_only)
-            return fail(error, "each program of the chain reads the policy, so %s must be a file",
-                        (*source)->name);
-    }
-    vec_each (argument, &policy->arguments) {
+    const struct plan *plan = &launch->plan;
+    plan_each_flag (argument, plan) {
         if ((key_specs[argument->key].programs & programs) == 0)
             return fail(error, "--%s has no effect in this tier; see cordon(1)",
-                        key_flag(argument->key, FOR_CORDON));
+                        key_flag(argument->key, FOR_ALL));
     }
     if ((programs & PROCESS_TIER) == 0 &&
         launch->llwrap_options.count + launch->scwrap_options.count > 0)
@@ -87,61 +69,134 @@ static int check(const struct launch *launch, unsigned programs, struct error *e
     return 0;
 }
 
-bool names_policy(const struct policy *policy)
+/* The profiles whose paths are of use only beside another's. */
+#define ADDITIONS "profile debug,profile browser,profile gpu"
+
+/* A policy that grants no path could start nothing, so it can only be meant as an addition. */
+bool gets_default(const struct plan *plan)
 {
-    vec_each (argument, &policy->arguments) {
-        if (argument->key == KEY_INCLUDE)
-            return true;
+    bool names_policy = false;
+    bool grants_path = false;
+    vec_each (rule, &plan->rules) {
+        names_policy |= rule->key == KEY_INCLUDE;
+        if (rule->source == NULL)
+            grants_path |= rule->key == KEY_ROX || rule->key == KEY_RWX;
+        else if (!rule_is_built_in(rule) || !str_list_has(ADDITIONS, ',', rule->source->name))
+            grants_path |= access_of_key(rule->key) != 0;
     }
-    return false;
+    return !names_policy || (!grants_path && !asks_for_vm(plan));
 }
 
 void add_policy(const struct launch *launch, unsigned program, bool has_default,
                 struct strlist *argv)
 {
-    if (has_default && !names_policy(&launch->invocation.policy)) {
+    if (has_default && gets_default(&launch->plan)) {
         strlist_add(argv, "-p");
         strlist_add(argv, "default");
     }
-    invocation_forward(&launch->invocation, program, argv);
+    plan_forward(&launch->plan, program, argv);
 }
 
-static void add_link(const struct launch *launch, const struct link *link, struct strlist *argv)
+/* A missing one must not be looked for on PATH, which may lead into the workspace. */
+static int add_name(const char *name, struct strlist *argv, struct error *error)
 {
-    const bool first = argv->count == 0;
-    strlist_add(argv, link->name);
-    if (link->subcommand != NULL)
-        strlist_add(argv, link->subcommand);
+    AUTO_FREE char *path = program_find(name, error);
+    strlist_add(argv, name);
+    return path ? 0 : -1;
+}
+
+/* `keys` are the FOR_ bits of the flags that the link takes. */
+static int add_link(const struct launch *launch, const char *name, unsigned keys,
+                    struct strlist *argv, struct error *error)
+{
+    const bool is_first = argv->count == 0;
+    if (add_name(name, argv, error) < 0)
+        return -1;
+    if (keys == FOR_EGRESSCTL)
+        strlist_add(argv, "run");
     /* The others take the open file over from the first. */
-    if (first && launch->invocation.events != NULL) {
+    if (is_first && launch->plan.events != NULL) {
         strlist_add(argv, "--events");
-        strlist_add(argv, launch->invocation.events);
+        strlist_add(argv, launch->plan.events);
     }
-    add_policy(launch, link->program, (link->program & (PROCESS_TIER | FOR_FCBOOT)) != 0, argv);
-    if (link->program == FOR_EGRESSCTL && !policy_has_egress(&launch->invocation.policy))
+    add_policy(launch, keys, (keys & (FOR_NSWRAP | FOR_FCBOOT)) != 0, argv);
+    return 0;
+}
+
+static void add_changes(const struct launch *launch, struct strlist *argv)
+{
+    if (launch->changes != NULL)
+        strlist_add_all(argv, (char *[]){"--changes", (char *)launch->changes, NULL});
+}
+
+/* nswrap resolves the policy and supervises the run. The two after it take its plan. */
+static int add_process_chain(const struct launch *launch, unsigned programs, struct strlist *argv,
+                             struct error *error)
+{
+    const bool holds = launch->hold.hold != NULL;
+    if (holds) {
+        if (add_link(launch, "holdwrap", FOR_PROCESS, argv, error) < 0)
+            return -1;
+        hold_add_options(launch, argv);
+        add_changes(launch, argv);
+    }
+    if (add_link(launch, "nswrap", FOR_PROCESS, argv, error) < 0)
+        return -1;
+    if (!holds)
+        add_changes(launch, argv);
+    if (launch->shell != NULL)
+        strlist_adopt(argv, str_format("--rox=%s", launch->shell));
+    if (launch->quiet || !(holds || launch->trace || launch->learn))
+        strlist_add(argv, launch->quiet ? "--quiet" : "--name-calls");
+    if ((programs & FOR_EGRESSCTL) != 0) {
+        strlist_add(argv, "--gate");
+    } else if (insight_wants_gate(launch)) {
+        strlist_add(argv, "--gate");
         strlist_add(argv, "--upstream-proxy=none");
-    if (launch->hold.hold != NULL) {
-        hold_add_options(launch, link->name, argv);
-    } else if (launch->changes != NULL && (link->program & (FOR_NSWRAP | FOR_FCBOOT)) != 0) {
-        strlist_add(argv, "--changes");
-        strlist_add(argv, launch->changes);
     }
-    if (link->program == FOR_LLWRAP)
-        strlist_add_all(argv, launch->llwrap_options.items);
-    if (link->program == FOR_SCWRAP)
-        strlist_add_all(argv, launch->scwrap_options.items);
+    if (add_name("llwrap", argv, error) < 0)
+        return -1;
+    strlist_add_all(argv, launch->llwrap_options.items);
+    if (add_name("scwrap", argv, error) < 0)
+        return -1;
+    strlist_add_all(argv, launch->scwrap_options.items);
+    return 0;
+}
+
+static int add_guest_chain(const struct launch *launch, unsigned programs, struct strlist *argv,
+                           struct error *error)
+{
+    const bool holds = launch->hold.hold != NULL;
+    if ((programs & FOR_CGWRAP) != 0) {
+        if (add_link(launch, "cgwrap", FOR_CGWRAP, argv, error) < 0)
+            return -1;
+        if (holds)
+            strlist_add(argv, "--no-timeout");
+    }
+    if ((programs & FOR_EGRESSCTL) && add_link(launch, "egressctl", FOR_EGRESSCTL, argv, error) < 0)
+        return -1;
+    if ((programs & FOR_WASIWRAP) != 0)
+        return add_link(launch, "wasiwrap", FOR_WASIWRAP, argv, error);
+    if (add_link(launch, "fcboot", FOR_FCBOOT, argv, error) < 0)
+        return -1;
+    if (holds)
+        hold_add_options(launch, argv);
+    add_changes(launch, argv);
+    return 0;
 }
 
 int add_otelwrap(const struct launch *launch, struct strlist *argv, struct error *error)
 {
-    AUTO_FREE char *path = chain_find("otelwrap", error);
+    AUTO_FREE char *path = program_find("otelwrap", error);
     if (path == NULL)
         return -1;
     strlist_add(argv, "otelwrap");
     if (launch->otel_file != NULL)
         strlist_adopt(argv, str_format("--file=%s", launch->otel_file));
-    if (launch->invocation.events != NULL)
-        strlist_adopt(argv, str_format("--events=%s", launch->invocation.events));
+    if (launch->plan.events != NULL)
+        strlist_adopt(argv, str_format("--events=%s", launch->plan.events));
+    /* It takes no key, and so gets only --best-effort. */
+    plan_forward(&launch->plan, 0, argv);
     return 0;
 }
 
@@ -155,18 +210,9 @@ int assemble(struct launch *launch, struct strlist *argv, struct error *error)
     if ((launch->otel && add_otelwrap(launch, argv, error) < 0) ||
         ((launch->trace || launch->learn) && insight_trace(launch, programs, argv, error) < 0))
         return -1;
-    if (insight_wants_gate(launch, programs))
-        programs |= FOR_EGRESSCTL;
-    for (size_t i = 0; i < COUNT_OF(links); i++) {
-        if ((programs & links[i].program) == 0 ||
-            (launch->hold.hold == NULL && str_equal(links[i].name, "holdwrap")))
-            continue;
-        /* A missing one must not be looked for on PATH, which may lead into the workspace. */
-        AUTO_FREE char *path = chain_find(links[i].name, error);
-        if (path == NULL)
-            return -1;
-        add_link(launch, &links[i], argv);
-    }
+    if ((programs & PROCESS_TIER ? add_process_chain : add_guest_chain)(launch, programs, argv,
+                                                                        error) < 0)
+        return -1;
     strlist_add(argv, "--");
     strlist_add_all(argv, launch->command.items);
     return 0;
@@ -180,7 +226,7 @@ static bool is_on_path(const char *name)
     vec_each (directory, &directories) {
         AUTO_FREE char *path = path_join(*directory, name);
         if (access(path, X_OK) == 0) {
-            AUTO_FREE char *ours = chain_next(path);
+            AUTO_FREE char *ours = link_find(path);
             return ours != NULL;
         }
     }
@@ -189,7 +235,7 @@ static bool is_on_path(const char *name)
 
 int print_chain(const struct launch *launch, const struct strlist *argv)
 {
-    AUTO_FREE char *path = is_on_path(argv->items[0]) ? NULL : chain_next(argv->items[0]);
+    AUTO_FREE char *path = is_on_path(argv->items[0]) ? NULL : link_find(argv->items[0]);
     AUTO_TEXT struct text line = {0};
     text_add_shell(&line, path ? path : argv->items[0]);
     for (size_t i = 1; i < argv->count; i++) {
@@ -197,10 +243,13 @@ int print_chain(const struct launch *launch, const struct strlist *argv)
         text_add_shell(&line, argv->items[i]);
     }
     puts(line.data);
-    vec_each (argument, &launch->invocation.policy.arguments) {
+    plan_each_flag (argument, &launch->plan) {
         if (argument->key == KEY_SET)
             report("the value of %.*s is left out; export it before you paste this line",
                    (int)strcspn(argument->value, "="), argument->value);
+        if (argument->key == KEY_INCLUDE && str_after(argument->value, "/dev/"))
+            report("%s has been read; save that policy in a file before you paste this line",
+                   argument->value);
     }
     return finish_output(0);
 }

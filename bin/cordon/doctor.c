@@ -2,19 +2,31 @@
 #include <stdio.h>
 
 #include "base/dirs.h"
+#include "base/json.h"
 #include "base/program.h"
 #include "base/tool.h"
 #include "cgroup/cgroup.h"
-#include "landlock/abi.h"
+#include "confine/landlock.h"
 #include "launch.h"
 #include "net/describe.h"
 #include "vm/host.h"
 
+static bool prints_json;
+
 static bool row(const char *tier, const char *subject, bool works, const char *detail)
 {
     AUTO_TEXT struct text line = {0};
-    text_addf(&line, "%-8s %-18s %-5s ", tier, subject, works ? "yes" : "no");
-    text_add_printable(&line, detail);
+    if (prints_json) {
+        json_begin_object(&line, NULL);
+        json_add_string(&line, "tier", tier);
+        json_add_string(&line, "feature", subject);
+        json_add_bool(&line, "works", works);
+        json_add_string(&line, "detail", detail);
+        json_end_object(&line);
+    } else {
+        text_addf(&line, "%-8s %-18s %-5s ", tier, subject, works ? "yes" : "no");
+        text_add_printable(&line, detail);
+    }
     puts(line.data);
     return works;
 }
@@ -70,14 +82,27 @@ static void examine_vm_tier(void)
         row("microVM", findings[i].subject, findings[i].works, findings[i].detail.text);
 }
 
-int doctor(void)
+static void examine_storage(void)
 {
-    printf("%-8s %-18s %-5s %s\n", "TIER", "FEATURE", "WORKS", "DETAIL");
+    struct error error;
+    AUTO_TEXT struct text said = {0};
+    const struct tool_call call = {WORDS("cordon-gc", "total"), .output = &said, .errors = &said};
+    const int status = tool_capture(&call, &error);
+    AUTO_FREE char *detail = str_copy(status < 0 ? error.text : text_string(&said));
+    row("all", "stored files", status == 0, str_trim(detail));
+}
+
+int doctor(bool json)
+{
+    prints_json = json;
+    if (!json)
+        printf("%-8s %-18s %-5s %s\n", "TIER", "FEATURE", "WORKS", "DETAIL");
     bool works = examine_process_tier();
     trial("process", "WebAssembly", WORDS("wasiwrap", "--version"), "WASI 0.2 components");
     examine_vm_tier();
     AUTO_TEXT struct text network = {0};
     bool all_network = net_describe(&network);
     row("network", "egress", all_network, text_string(&network));
+    examine_storage();
     return finish_output(works ? 0 : EXIT_DENIED);
 }

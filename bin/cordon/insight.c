@@ -1,8 +1,9 @@
 /* --explain, --summary, --trace and --learn, whose work is for two programs in libexec. */
 #include <fcntl.h>
 
-#include "base/chain.h"
+#include "base/program.h"
 #include "base/tool.h"
+#include "chain/walls.h"
 #include "launch.h"
 
 enum {
@@ -13,14 +14,14 @@ enum {
 static int begin(const struct launch *launch, const char *name, unsigned programs,
                  struct strlist *argv, struct error *error)
 {
-    char *path = chain_find(name, error);
+    char *path = program_find(name, error);
     if (path == NULL)
         return -1;
     const bool first = argv->count == 0;
     strlist_adopt(argv, path);
-    if (first && launch->invocation.events != NULL)
-        strlist_adopt(argv, str_format("--events=%s", launch->invocation.events));
-    add_policy(launch, FOR_CORDON, (programs & FOR_WASIWRAP) == 0, argv);
+    if (first && launch->plan.events != NULL)
+        strlist_adopt(argv, str_format("--events=%s", launch->plan.events));
+    add_policy(launch, FOR_ALL, (programs & FOR_WASIWRAP) == 0, argv);
     return 0;
 }
 
@@ -33,6 +34,8 @@ int insight_explain(const struct launch *launch, unsigned programs, struct strli
         return -1;
     if ((programs & FOR_SCWRAP) == 0)
         strlist_add(argv, programs & FOR_WASIWRAP ? "--tier=wasi" : "--tier=vm");
+    if (launch->json)
+        strlist_add(argv, "--json");
     if (launch->summary)
         strlist_add(argv, "--summary");
     if (launch->access != NULL)
@@ -48,21 +51,21 @@ int insight_explain(const struct launch *launch, unsigned programs, struct strli
  * it. But a gate opens IP sockets and acts on its own keys, so it is added only where the command
  * has a loopback anyway, and the policy has no such key.
  */
-bool insight_wants_gate(const struct launch *launch, unsigned programs)
+bool insight_wants_gate(const struct launch *launch)
 {
-    const struct policy *policy = &launch->invocation.policy;
-    if (!launch->trace || (programs & (FOR_SCWRAP | FOR_EGRESSCTL)) != FOR_SCWRAP ||
-        !policy_number(policy, KEY_LOOPBACK, !names_policy(policy)) ||
-        best_effort_allows(&launch->invocation.effort, "namespaces"))
+    const struct plan *plan = &launch->plan;
+    if (!launch->trace || note_has(NOTE_GATE) ||
+        !plan_number(plan, KEY_LOOPBACK, gets_default(plan)) ||
+        best_effort_allows(&launch->plan.effort, "namespaces"))
         return false;
-    vec_each (rule, &policy->rules) {
+    vec_each (rule, &plan->rules) {
         if (key_specs[rule->key].programs == FOR_EGRESSCTL)
             return false;
     }
     struct error unusable;
-    return tool_try(
-               (char *[]){"egressctl", "run", "--upstream-proxy=none", "/bin/sh", "-c", "", NULL},
-               (char *[]){NULL}, &unusable) == 0;
+    return tool_try((char *[]){"nswrap", "--policy=base", "--gate", "--upstream-proxy=none",
+                               "/bin/sh", "-c", "", NULL},
+                    (char *[]){NULL}, &unusable) == 0;
 }
 
 int insight_trace(struct launch *launch, unsigned programs, struct strlist *argv,

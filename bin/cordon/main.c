@@ -1,10 +1,11 @@
 /* cordon: assemble the chain of programs that enforces a policy, and exec it. */
 #include "base/events.h"
-#include "base/exec.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/text.h"
+#include "chain/exec.h"
 #include "launch.h"
+#include <unistd.h>
 
 enum {
     OPTION_COMMAND,
@@ -18,7 +19,11 @@ enum {
     OPTION_TRACE,
     OPTION_LEARN,
     OPTION_PRINT,
-    OPTION_DOCTOR
+    OPTION_JSON,
+    OPTION_QUIET,
+    OPTION_PROFILES,
+    OPTION_DOCTOR,
+    OPTION_GC
 };
 
 static const struct option_spec option_specs[] = {
@@ -34,7 +39,12 @@ static const struct option_spec option_specs[] = {
     {OPTION_TRACE, "trace", NULL, "end with a list of what was denied"},
     {OPTION_LEARN, "learn", "FILE", "write the narrowest policy for what the command used"},
     {OPTION_PRINT, "print", NULL, "show the chain as a shell line, and exit"},
+    {OPTION_JSON, "json", NULL, "print JSON Lines for --doctor, --summary and --explain"},
+    {OPTION_QUIET, "quiet", NULL, "do not say what a failed command ran into"},
+    {OPTION_PROFILES, "profiles", NULL, "list the profiles, and exit"},
     {OPTION_DOCTOR, "doctor", NULL, "show what each tier can do on this host, and exit"},
+    {OPTION_GC, "gc", "[=WHAT]",
+     "list, safe or all: show what is stored, remove that much, and exit"},
     {0},
 };
 
@@ -42,7 +52,10 @@ struct options {
     struct launch launch;
     const char *string;
     bool print;
+    bool profiles;
     bool doctor;
+    /* The action for cordon-gc, or NULL. */
+    const char *gc;
 };
 
 static int on_option(void *context, int id, const char *value, struct error *error)
@@ -69,9 +82,18 @@ static int on_option(void *context, int id, const char *value, struct error *err
         options->launch.access = value;
     if (id == OPTION_LEARN)
         options->launch.learn = value;
+    if (id == OPTION_GC && value != NULL && !str_list_has("list,safe,all", ',', value))
+        return fail(error, "say list, safe or all");
+    if (id == OPTION_GC && options->gc != NULL)
+        return fail(error, "give it once");
+    if (id == OPTION_GC)
+        options->gc = value ? value : "safe";
     options->launch.summary |= id == OPTION_SUMMARY;
     options->launch.trace |= id == OPTION_TRACE;
     options->print |= id == OPTION_PRINT;
+    options->launch.json |= id == OPTION_JSON;
+    options->launch.quiet |= id == OPTION_QUIET;
+    options->profiles |= id == OPTION_PROFILES;
     options->doctor |= id == OPTION_DOCTOR;
     return 0;
 }
@@ -93,26 +115,41 @@ static int take_command(struct options *options, struct error *error)
             strlist_add(command, "--");
         strlist_add(command, options->string);
     }
-    strlist_add_all(command, options->launch.invocation.operands);
+    strlist_add_all(command, options->launch.plan.command);
     const struct hold_options *hold = &options->launch.hold;
     if (hold_options_check(hold, command->count > 0, error) < 0)
         return -1;
     if (hold->hold != NULL)
         return hold_prepare(&options->launch, error);
-    return command->count > 0 || hold->stop || insight_only_asks(&options->launch)
-               ? 1
-               : fail(error, "no command given; see --help");
+    if (command->count > 0 || hold->stop || insight_only_asks(&options->launch))
+        return 1;
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+        return fail(error, "no command given; see --help");
+    /* A VM's image need not have the user's shell. */
+    const bool is_here = !asks_for_vm(&options->launch.plan) && hold->join == NULL;
+    strlist_add(command, is_here ? shell_for_terminal() : "/bin/sh");
+    return 1;
 }
 
 /* No link has run, so none has written the last event. */
 static int give_up(const struct options *options, const struct error *error)
 {
     struct error unusable;
-    if (!options->print && events_open(options->launch.invocation.events, &unusable) == 0) {
+    if (!options->print && events_open(options->launch.plan.events, &unusable) == 0) {
         struct event event = event_begin_end(OUTCOME_FAILURE, EXIT_REFUSED);
         event_end(&event);
     }
     return refuse(error);
+}
+
+/* `cordon --gc list` or `cordon --print --gc` must not remove anything. */
+static int collect(const struct options *options, int argc)
+{
+    struct error error;
+    if (argc == 2)
+        return gc_execute(options->gc);
+    error_set(&error, "--gc takes no command and no other option; --gc=list only looks");
+    return refuse(&error);
 }
 
 int main(int argc, char **argv)
@@ -126,18 +163,28 @@ int main(int argc, char **argv)
     if (program_start(as_shell ? "cordon-sh" : "cordon", &error) < 0)
         return refuse(&error);
 
-    int result = as_shell ? shell_launch(launch, argv + 1, &error)
-                          : invocation_parse(&launch->invocation, FOR_CORDON, &usage, argc, argv,
-                                             &options, &error);
+    int result =
+        as_shell ? shell_launch(launch, argv + 1, &error)
+                 : arguments_parse(&launch->plan, FOR_ALL, &usage, argc, argv, &options, &error);
     if (result == 0)
         return as_shell ? exec_command(launch->command.items) : finish_output(0);
+    if (result > 0 && options.gc != NULL)
+        return collect(&options, argc);
+    if (result > 0 && options.profiles)
+        return list_profiles();
     if (result > 0 && options.doctor)
-        return doctor();
+        return doctor(launch->json);
+    if (result > 0 && launch->json && !insight_only_asks(launch))
+        result = fail(&error, "--json goes with --doctor, --summary or --explain");
     if (result < 0 || (!as_shell && take_command(&options, &error) < 0))
         return give_up(&options, &error);
     if (launch->hold.join != NULL)
         return join(launch, options.print, argv + 1);
     if (assemble(launch, &chain, &error) < 0)
         return give_up(&options, &error);
-    return options.print ? print_chain(launch, &chain) : exec_command(chain.items);
+    if (options.print)
+        return print_chain(launch, &chain);
+    /* Here it is outside the run's cgroup and namespaces, so it neither counts nor is killed. */
+    gc_sweep_if_due();
+    return exec_command(chain.items);
 }

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
@@ -23,16 +24,23 @@ const char *shell_path(void)
     return shell ? shell : "/bin/sh";
 }
 
+const char *shell_for_terminal(void)
+{
+    const char *shell = variable("SHELL");
+    const bool is_usable = shell && !variable("CORDON_SHELL") && !strstr(shell, "cordon-sh");
+    return is_usable ? shell : shell_path();
+}
+
 /*
  * A sub-make runs its SHELL inside the sandbox, where no second one can be made. The variable alone
  * is not believed: it could have been left in an unconfined environment.
  */
-static bool is_inside(const char *policy)
+static bool is_inside(const char *names)
 {
     const char *outer = variable(INSIDE);
     AUTO_TEXT struct text init = {0};
     struct error unreadable;
-    return outer != NULL && (policy == NULL || str_equal(policy, outer)) &&
+    return outer != NULL && (names == NULL || str_equal(names, outer)) &&
            prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER &&
            file_read(AT_FDCWD, "/proc/1/comm", 64, &init, &unreadable) == 0 &&
            str_equal(init.data, "nswrap\n");
@@ -46,22 +54,22 @@ int shell_launch(struct launch *launch, char **arguments, struct error *error)
     if (is_inside(names))
         return 0;
 
-    struct policy *policy = &launch->invocation.policy;
+    struct plan *plan = &launch->plan;
     AUTO_STRLIST struct strlist list = {0};
     strlist_add_split(&list, names, ':');
     vec_each (name, &list) {
-        if (policy_add_flag(policy, KEY_INCLUDE, *name, error) < 0)
+        if (policy_add_flag(plan, KEY_INCLUDE, *name, error) < 0)
             return fail_prefix(error, "CORDON_POLICY");
     }
     const char *workspace = variable("CORDON_WORKSPACE");
-    if (workspace != NULL && policy_add_flag(policy, KEY_WORKSPACE, workspace, error) < 0)
+    if (workspace != NULL && policy_add_flag(plan, KEY_WORKSPACE, workspace, error) < 0)
         return -1;
-    if (asks_for_vm(policy))
+    if (asks_for_vm(plan))
         return 1;
     AUTO_FREE char *mark = str_format(INSIDE "=%s", names ? names : "default");
-    if (policy_add_flag(policy, KEY_ROX, (const char *)getauxval(AT_EXECFN), error) < 0 ||
-        policy_add_flag(policy, KEY_PASS, "CORDON_SHELL", error) < 0 ||
-        policy_add_flag(policy, KEY_SET, mark, error) < 0)
+    launch->shell = (const char *)getauxval(AT_EXECFN);
+    if (policy_add_flag(plan, KEY_PASS, "CORDON_SHELL", error) < 0 ||
+        policy_add_flag(plan, KEY_SET, mark, error) < 0)
         return -1;
     return 1;
 }

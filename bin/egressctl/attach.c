@@ -6,10 +6,11 @@
 #include "base/program.h"
 #include "base/units.h"
 #include "commands.h"
-#include "net/admit.h"
-#include "net/device.h"
-#include "net/hook.h"
 #include "resolver.h"
+#include "tc/admit.h"
+#include "tc/device.h"
+#include "tc/filter.h"
+#include "tc/hook.h"
 
 enum {
     OPTION_SOURCE,
@@ -88,19 +89,18 @@ static int swap_in(int device, const struct tc_filter *filter, const struct net_
     return found < 0 ? -1 : hook_attach(device, filter->program, previous.program, error);
 }
 
-static int attach(struct request *request, struct options *options, struct error *error)
+static int attach(struct network_policy *request, struct options *options, struct error *error)
 {
     static const enum key gateway_keys[] = {KEY_HOST_PORT, KEY_PUBLISH,       KEY_MAX_CONNECTIONS,
                                             KEY_MAX_SENT,  KEY_NET_VIOLATION, KEY_AUDIT,
                                             KEY_PROXY_ENV, KEY_COUNT};
-    struct invocation *invocation = &request->invocation;
+    struct plan *plan = &request->plan;
     const struct net_rules *rules = &request->settings.rules;
-    const char *name = invocation->operands[0];
+    const char *name = plan->command[0];
     const int device = device_find(name, error);
     AUTO_FILTER struct tc_filter filter = FILTER_NONE;
     if (device < 0 ||
-        net_settings_exclude(&invocation->policy, gateway_keys, "attach", &invocation->effort,
-                             error) < 0 ||
+        net_settings_exclude(plan, gateway_keys, "attach", &plan->effort, error) < 0 ||
         load(&filter, name, rules, &options->link, error) < 0)
         return -1;
 
@@ -116,14 +116,14 @@ static int attach(struct request *request, struct options *options, struct error
     event_string(&event, "device", name);
     event_number(&event, "rules", (int64_t)rules->count);
     event_end(&event);
-    return resolver ? resolver_serve(resolver, device, &invocation->effort, error) : 0;
+    return resolver ? resolver_serve(resolver, device, &plan->effort, error) : 0;
 }
 
 int command_attach(int argc, char **argv)
 {
-    AUTO_REQUEST struct request request = {0};
+    AUTO_NETWORK_POLICY struct network_policy request = {0};
     struct options options = {.window_ms = DEFAULT_WINDOW_MS};
-    int status = request_parse(&request, &usage, 1, argc, argv, &options);
+    int status = network_policy_parse(&request, &usage, 1, argc, argv, &options);
     if (status != PROCEED)
         return status;
     struct error error;

@@ -47,14 +47,14 @@ static int read_target(const char *text, struct host_rule *host, struct net_targ
 
 int command_check(int argc, char **argv)
 {
-    AUTO_REQUEST struct request request = {0};
+    AUTO_NETWORK_POLICY struct network_policy request = {0};
     struct decision decision = {.event = "check"};
-    int status = request_parse(&request, &usage, 1, argc, argv, &decision.target);
+    int status = network_policy_parse(&request, &usage, 1, argc, argv, &decision.target);
     if (status != PROCEED)
         return status;
     struct error error;
     struct host_rule host;
-    if (read_target(request.invocation.operands[0], &host, &decision.target, &error) < 0)
+    if (read_target(request.plan.command[0], &host, &decision.target, &error) < 0)
         return refuse(&error);
 
     decision.verdict = net_decide(&request.settings.rules, &decision.target);

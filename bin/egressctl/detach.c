@@ -1,8 +1,9 @@
 #include "base/program.h"
 #include "commands.h"
-#include "net/device.h"
-#include "net/hook.h"
 #include "resolver.h"
+#include "tc/device.h"
+#include "tc/filter.h"
+#include "tc/hook.h"
 
 static const struct usage usage = {
     "detach DEVICE",

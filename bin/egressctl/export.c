@@ -43,7 +43,8 @@ static const struct usage usage = {
     .permute = true,
 };
 
-static int export(struct request *request, const struct options *options, struct error *error)
+static int export(struct network_policy *request, const struct options *options,
+                  struct error *error)
 {
     if (!options->tetragon)
         return fail(error, "give the format: --tetragon");
@@ -51,8 +52,8 @@ static int export(struct request *request, const struct options *options, struct
         return fail(error, "without --binary this would stop every program on the host that "
                            "connects elsewhere");
     AUTO_TEXT struct text yaml = {0};
-    if (net_settings_exclude_names(&request->settings, "Tetragon", &request->invocation.effort,
-                                   error) < 0 ||
+    if (net_settings_exclude_names(&request->settings, "Tetragon", &request->plan.effort, error) <
+            0 ||
         tetragon_write(&request->settings, options->name, &options->binaries, &yaml, error) < 0)
         return -1;
     fputs(yaml.data, stdout);
@@ -61,10 +62,10 @@ static int export(struct request *request, const struct options *options, struct
 
 int command_export(int argc, char **argv)
 {
-    AUTO_REQUEST struct request request = {0};
+    AUTO_NETWORK_POLICY struct network_policy request = {0};
     struct options options = {.name = "cordon-egress"};
     struct error error;
-    int status = request_parse(&request, &usage, 0, argc, argv, &options);
+    int status = network_policy_parse(&request, &usage, 0, argc, argv, &options);
     if (status == PROCEED)
         status = export(&request, &options, &error) < 0 ? refuse(&error) : finish_output(0);
     strlist_free(&options.binaries);

@@ -21,10 +21,10 @@ static const struct {
     {"export", command_export, "write the address rules for Tetragon"},
 };
 
-void request_free(struct request *request)
+void network_policy_free(struct network_policy *request)
 {
     net_settings_free(&request->settings);
-    invocation_free(&request->invocation);
+    plan_free(&request->plan);
 }
 
 static int wrong_operands(const struct usage *usage)
@@ -33,19 +33,18 @@ static int wrong_operands(const struct usage *usage)
     return EXIT_REFUSED;
 }
 
-int request_parse(struct request *request, const struct usage *usage, int operands, int argc,
-                  char **argv, void *context)
+int network_policy_parse(struct network_policy *request, const struct usage *usage, int operands,
+                         int argc, char **argv, void *context)
 {
     struct error error;
-    struct invocation *invocation = &request->invocation;
-    int parsed = invocation_parse(invocation, FOR_EGRESSCTL, usage, argc, argv, context, &error);
+    struct plan *plan = &request->plan;
+    int parsed = arguments_parse(plan, FOR_EGRESSCTL, usage, argc, argv, context, &error);
     if (parsed <= 0)
         return parsed == 0 ? finish_output(0) : refuse(&error);
-    if (operands != ANY_NUMBER && argv + argc - invocation->operands != operands)
+    if (operands != ANY_NUMBER && argv + argc - plan->command != operands)
         return wrong_operands(usage);
-    if (net_settings_load(&request->settings, &invocation->policy, &error) < 0 ||
-        (operands == ANY_NUMBER ? invocation_begin(invocation, &error)
-                                : events_open(invocation->events, &error)) < 0)
+    if (net_settings_load(&request->settings, plan, &error) < 0 ||
+        events_open(plan->events, &error) < 0)
         return refuse(&error);
     return PROCEED;
 }

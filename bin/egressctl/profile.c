@@ -10,9 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "base/dirs.h"
 #include "base/file.h"
+#include "base/notes.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/tool.h"
@@ -63,8 +63,7 @@ static void leave_workspace(void)
             strstr(*directory, "/node_modules/.bin") == NULL && access(marker, F_OK) < 0)
             text_addf(&path, "%s%s", path.length ? ":" : "", *directory);
     }
-    chain_setenv("PATH", path.length ? path.data : "/usr/bin:/bin");
-    chain_end();
+    variable_set("PATH", path.length ? path.data : "/usr/bin:/bin");
 }
 
 /* Runs a command from /. Returns its exit status, and sets `why` to its last complaint. */
@@ -214,7 +213,7 @@ static int make_profile(struct survey *survey, bool print, struct error *error)
 {
     if (!str_list_has(REGISTRY_PROFILES, ',', survey->name))
         return fail(error, "the registries are " REGISTRY_PROFILES);
-    survey->script = chain_find("cordon-registry", error);
+    survey->script = program_find("cordon-registry", error);
     AUTO_FREE char *parent = survey->script ? dirs_cache("registry", error) : NULL;
     if (parent == NULL || run_directory_make(parent, &survey->work, error) < 0)
         return -1;

@@ -12,7 +12,8 @@
 
 #include "base/units.h"
 #include "commands.h"
-#include "net/admit.h"
+#include "gateway/wall.h"
+#include "tc/admit.h"
 
 enum {
     DEVICE_CHECK_MS = 1000,
@@ -128,7 +129,7 @@ const char *resolver_name(const struct resolver *resolver)
 int resolver_serve(struct resolver *resolver, int device, struct best_effort *effort,
                    struct error *error)
 {
-    if (confine_self(effort, "bpf", error) < 0)
+    if (gateway_confine(effort, "bpf", error) < 0)
         return -1;
     for (uint64_t checked = 0; !resolver->dismissed;) {
         if (loop_turn(resolver->loop, DEVICE_CHECK_MS) < 0)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/effort.h"
-#include "net/filter.h"
+#include "tc/filter.h"
 
 /* Takes port 53 of the device's addresses, beside any resolver that it is about to replace. */
 struct resolver *resolver_create(const struct tc_filter *filter, const struct net_rules *rules,

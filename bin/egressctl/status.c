@@ -5,8 +5,9 @@
 #include "base/events.h"
 #include "base/program.h"
 #include "commands.h"
-#include "net/device.h"
-#include "net/hook.h"
+#include "tc/device.h"
+#include "tc/filter.h"
+#include "tc/hook.h"
 
 enum {
     OPTION_FOLLOW,

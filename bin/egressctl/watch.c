@@ -8,8 +8,8 @@
 #include "base/program.h"
 #include "base/units.h"
 #include "commands.h"
-#include "net/device.h"
-#include "net/probe.h"
+#include "tc/device.h"
+#include "tc/probe.h"
 
 enum {
     RECOUNT_MS = 500,
@@ -71,21 +71,20 @@ int command_watch(int argc, char **argv)
     static const int signals[] = {[RESPONSE_FREEZE] = SIGSTOP, [RESPONSE_KILL] = SIGKILL};
     static const enum key gateway_keys[] = {KEY_HOST_PORT, KEY_PUBLISH, KEY_MAX_CONNECTIONS,
                                             KEY_MAX_SENT, KEY_COUNT};
-    AUTO_REQUEST struct request request = {0};
-    int status = request_parse(&request, &usage, 1, argc, argv, NULL);
+    AUTO_NETWORK_POLICY struct network_policy request = {0};
+    int status = network_policy_parse(&request, &usage, 1, argc, argv, NULL);
     if (status != PROCEED)
         return status;
 
     struct error error;
-    struct invocation *invocation = &request.invocation;
+    struct plan *plan = &request.plan;
     const struct net_settings *settings = &request.settings;
     struct watch watch = {.signal = settings->audit ? 0 : signals[settings->on_violation]};
     struct ip_list own = {0};
     uint64_t pid;
-    if (parse_number(invocation->operands[0], 1, INT32_MAX, &pid, &error) == 0 &&
-        net_settings_exclude_names(settings, "watch", &invocation->effort, &error) == 0 &&
-        net_settings_exclude(&invocation->policy, gateway_keys, "watch", &invocation->effort,
-                             &error) == 0 &&
+    if (parse_number(plan->command[0], 1, INT32_MAX, &pid, &error) == 0 &&
+        net_settings_exclude_names(settings, "watch", &plan->effort, &error) == 0 &&
+        net_settings_exclude(plan, gateway_keys, "watch", &plan->effort, &error) == 0 &&
         host_addresses(&own, &error) == 0)
         watch.probe = probe_start((pid_t)pid, &settings->rules, &own, watch.signal, &error);
     free(own.items);

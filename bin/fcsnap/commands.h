@@ -1,7 +1,7 @@
 /* The subcommands of fcsnap. Each takes the arguments from its own name on, and gives a status. */
 #pragma once
 
-#include "policy/invocation.h"
+#include "policy/arguments.h"
 
 typedef int subcommand(int argc, char **argv);
 subcommand command_create;
@@ -17,8 +17,7 @@ enum {
  * Parses fcboot's options and the subcommand's, with one operand before or after them, which goes
  * to `operand`. Returns PROCEED or an exit status.
  */
-int parse_with_operand(struct invocation *invocation, const struct usage *usage, int argc,
-                       char **argv, void *context, const char **operand);
+int parse_with_operand(struct plan *plan, const struct usage *usage, int argc, char **argv,
+                       void *context, const char **operand);
 /* Refuses a command, and the flags that only one would use. `boots` admits those for --warm. */
-MUST_CHECK int expect_no_command(const struct invocation *invocation, bool boots,
-                                 struct error *error);
+MUST_CHECK int expect_no_command(const struct plan *plan, bool boots, struct error *error);

@@ -3,6 +3,8 @@
 #include "base/program.h"
 #include "commands.h"
 #include "vm/capture.h"
+#include "vm/run.h"
+#include "workspace/resolver.h"
 
 enum {
     OPTION_FROM,
@@ -19,35 +21,39 @@ static int on_option(void *context, int id, const char *value, struct error *err
 }
 
 static const struct usage usage = {
-    "create OUT [OPTION]... [-- SETUP [ARG]...]",
-    "Runs a set-up command in a microVM, and saves a machine that has the files it wrote.",
-    (const struct option_spec[]){
-        {OPTION_FROM, "from", "SNAP", "start with another snapshot's files and settings"},
-        {OPTION_WARM, "warm", "LINE", "run a shell line in the machine that is saved"},
-        {OPTION_CHANGES, "changes", "FILE", "save the workspace's changes as an OCI layer"},
-        {0},
-    },
-    on_option,
+    .synopsis = "create OUT [OPTION]... [-- SETUP [ARG]...]",
+    .summary =
+        "Runs a set-up command in a microVM, and saves a machine that has the files it wrote.",
+    .options =
+        (const struct option_spec[]){
+            {OPTION_FROM, "from", "SNAP", "start with another snapshot's files and settings"},
+            {OPTION_WARM, "warm", "LINE", "run a shell line in the machine that is saved"},
+            {OPTION_CHANGES, "changes", "FILE", "save the workspace's changes as an OCI layer"},
+            {0},
+        },
+    .handler = on_option,
 };
 
 int command_create(int argc, char **argv)
 {
-    AUTO_INVOCATION struct invocation invocation = {0};
+    AUTO_PLAN struct plan plan = {0};
     struct capture capture = {0};
     struct error error;
-    const int status =
-        parse_with_operand(&invocation, &usage, argc, argv, &capture, &capture.target);
+    const int status = parse_with_operand(&plan, &usage, argc, argv, &capture, &capture.target);
     if (status != PROCEED)
         return status;
-    const bool has_setup = invocation.operands[0] != NULL;
+    const bool has_setup = plan.command[0] != NULL;
     if (!has_setup && capture.changes != NULL) {
         report("--changes has no effect without a set-up command");
         return EXIT_REFUSED;
     }
-    if (!has_setup && expect_no_command(&invocation, true, &error) < 0)
+    if (!has_setup && expect_no_command(&plan, true, &error) < 0)
         return refuse(&error);
-    if ((has_setup ? invocation_begin(&invocation, &error)
-                   : events_open(invocation.events, &error)) < 0)
+    if ((has_setup ? link_begin(&plan, &error) : events_open(plan.events, &error)) < 0)
         return refuse(&error);
-    return capture_run(&invocation, &capture);
+    const struct resolving how = {.tier = TIER_VM,
+                                  .wants_changes = vm_wants_changes(&plan, capture.changes)};
+    if (resolve_plan(&plan, &how, &error) < 0)
+        return link_refuse(&error);
+    return capture_run(&plan, &capture);
 }

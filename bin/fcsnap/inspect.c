@@ -5,9 +5,11 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/json.h"
 #include "base/program.h"
 #include "commands.h"
 #include "vm/restore.h"
+#include "workspace/resolver.h"
 
 struct sheet {
     bool json;
@@ -17,7 +19,7 @@ struct sheet {
 static void add_key(struct sheet *sheet, const char *key)
 {
     if (sheet->json)
-        text_addf(&sheet->text, "%s\"%s\":", sheet->text.length ? "," : "{", key);
+        json_add_key(&sheet->text, key);
     else
         text_addf(&sheet->text, "%s%-13s", sheet->text.length ? "\n" : "", key);
 }
@@ -69,6 +71,8 @@ static void describe(const struct snapshot *snapshot, struct sheet *sheet)
         strftime(created, sizeof(created), "%FT%TZ", &fields);
     AUTO_FREE char *remake = snapshot_remedy(snapshot, REMEDY_REMAKE);
 
+    if (sheet->json)
+        json_begin_object(&sheet->text, NULL);
     add_number(sheet, "version", SNAP_VERSION);
     add_string(sheet, "id", manifest->sum.hex);
     add_string(sheet, "created", created);
@@ -86,7 +90,8 @@ static void describe(const struct snapshot *snapshot, struct sheet *sheet)
     add_size(sheet, "stored", stored_bytes(snapshot));
     add_string(sheet, "warm", manifest->warm);
     add_string(sheet, "remake", remake);
-    text_add(&sheet->text, sheet->json ? "}" : "");
+    if (sheet->json)
+        json_end_object(&sheet->text);
 }
 
 static int on_json(void *context, int id, const char *value, struct error *error)
@@ -97,10 +102,12 @@ static int on_json(void *context, int id, const char *value, struct error *error
 }
 
 static const struct usage info_usage = {
-    "info SNAP [--json]",
-    "Shows what a snapshot's manifest says.",
-    (const struct option_spec[]){{0, "json", NULL, "as one JSON object, with sizes in bytes"}, {0}},
-    on_json,
+    .synopsis = "info SNAP [--json]",
+    .summary = "Shows what a snapshot's manifest says.",
+    .options =
+        (const struct option_spec[]){{0, "json", NULL, "as one JSON object, with sizes in bytes"},
+                                     {0}},
+    .handler = on_json,
     .permute = true,
 };
 
@@ -126,26 +133,27 @@ int command_info(int argc, char **argv)
 }
 
 static const struct usage verify_usage = {
-    "verify SNAP [OPTION]...",
-    "Reads all of a snapshot and its root image, and checks that fcboot could restore it here.",
+    .synopsis = "verify SNAP [OPTION]...",
+    .summary =
+        "Reads all of a snapshot and its root image, and checks that fcboot could restore it here.",
 };
 
 int command_verify(int argc, char **argv)
 {
-    AUTO_INVOCATION struct invocation invocation = {0};
+    AUTO_PLAN struct plan plan = {0};
     const char *path;
     struct error error;
-    const int status = parse_with_operand(&invocation, &verify_usage, argc, argv, NULL, &path);
+    const int status = parse_with_operand(&plan, &verify_usage, argc, argv, NULL, &path);
     if (status != PROCEED)
         return status;
-    if (expect_no_command(&invocation, false, &error) < 0)
+    if (expect_no_command(&plan, false, &error) < 0 || resolve_machine(&plan, &error) < 0)
         return refuse(&error);
 
     struct vm_spec spec = VM_SPEC_EMPTY;
     struct snapshot *snapshot = snapshot_open(path, &error);
     if (snapshot != NULL)
         snapshot->thorough = true;
-    const bool good = snapshot && restore_settle_with(&spec, &invocation, snapshot, &error) == 0;
+    const bool good = snapshot && restore_settle_with(&spec, &plan, snapshot, &error) == 0;
     vm_spec_free(&spec);
     if (!good)
         report("%s", error.text);

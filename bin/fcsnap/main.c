@@ -15,27 +15,27 @@ static const struct {
     {"pool", command_pool, "keep clones ready for fcboot --pool"},
 };
 
-int parse_with_operand(struct invocation *invocation, const struct usage *usage, int argc,
-                       char **argv, void *context, const char **operand)
+int parse_with_operand(struct plan *plan, const struct usage *usage, int argc, char **argv,
+                       void *context, const char **operand)
 {
     struct error error;
     const int leads = argc > 1 && *argv[1] != '-';
     *operand = leads ? argv[1] : NULL;
-    const int parsed = invocation_parse(invocation, FOR_FCBOOT, usage, argc - leads, argv + leads,
-                                        context, &error);
+    const int parsed =
+        arguments_parse(plan, FOR_FCBOOT, usage, argc - leads, argv + leads, context, &error);
     if (parsed <= 0)
         return parsed == 0 ? finish_output(0) : refuse(&error);
     /* After "--" comes the command, whose name must not be taken for the snapshot's. */
-    char **next = invocation->operands;
+    char **next = plan->command;
     if (!leads && *next != NULL && !str_equal(next[-1], "--")) {
         *operand = *next++;
-        invocation->operands = next + (*next != NULL && str_equal(*next, "--"));
+        plan->command = next + (*next != NULL && str_equal(*next, "--"));
     }
     if (*operand == NULL) {
         report("usage: fcsnap %s", usage->synopsis);
         return EXIT_REFUSED;
     }
-    vec_each (argument, &invocation->policy.arguments) {
+    plan_each_flag (argument, plan) {
         if (argument->key != KEY_SNAPSHOT && argument->key != KEY_POOL)
             continue;
         report("--%s is fcboot's; usage: fcsnap %s", key_flag(argument->key, FOR_FCBOOT),
@@ -45,16 +45,16 @@ int parse_with_operand(struct invocation *invocation, const struct usage *usage,
     return PROCEED;
 }
 
-int expect_no_command(const struct invocation *invocation, bool boots, struct error *error)
+int expect_no_command(const struct plan *plan, bool boots, struct error *error)
 {
     const bool has_effect[KEY_COUNT] = {
         [KEY_INCLUDE] = true,  [KEY_ROOTFS] = true,      [KEY_KERNEL] = true, [KEY_VMM] = true,
         [KEY_VCPUS] = true,    [KEY_RAM] = true,         [KEY_DISK] = true,   [KEY_USER] = boots,
         [KEY_TIMEOUT] = boots, [KEY_KILL_AFTER] = boots,
     };
-    if (invocation->operands[0] != NULL)
-        return fail(error, "unexpected '%s'; see --help", invocation->operands[0]);
-    vec_each (argument, &invocation->policy.arguments) {
+    if (plan->command[0] != NULL)
+        return fail(error, "unexpected '%s'; see --help", plan->command[0]);
+    plan_each_flag (argument, plan) {
         if (!has_effect[argument->key])
             return fail(error, "--%s has no effect without a command; give it to fcboot",
                         key_flag(argument->key, FOR_FCBOOT));
@@ -77,7 +77,7 @@ int main(int argc, char **argv)
         text_addf(&summary, "\n  %-8s%s", commands[i].name, commands[i].summary);
     }
 
-    const struct usage usage = {"SUBCOMMAND SNAP [OPTION]...", summary.data};
+    const struct usage usage = {.synopsis = "SUBCOMMAND SNAP [OPTION]...", .summary = summary.data};
     if (options_parse(&usage, argc > 2 ? 2 : argc, argv, NULL, &error) == 0)
         return finish_output(0);
     if (*suggestion.word == '\0' || *suggestion.word == '-')

@@ -5,6 +5,7 @@
 #include "base/program.h"
 #include "base/units.h"
 #include "commands.h"
+#include "workspace/resolver.h"
 
 enum {
     OPTION_SIZE,
@@ -23,34 +24,34 @@ static int on_option(void *context, int id, const char *value, struct error *err
 }
 
 static const struct usage usage = {
-    "pool SNAP --listen SOCKET [OPTION]...",
-    "Keeps clones of a snapshot ready for fcboot --pool, until a signal ends it.",
-    (const struct option_spec[]){
-        {OPTION_SIZE, "size", "N", "how many to keep ready; 4 by default"},
-        {OPTION_LISTEN, "listen", "SOCKET", "where callers find the pool"},
-        {0},
-    },
-    on_option,
+    .synopsis = "pool SNAP --listen SOCKET [OPTION]...",
+    .summary = "Keeps clones of a snapshot ready for fcboot --pool, until a signal ends it.",
+    .options =
+        (const struct option_spec[]){
+            {OPTION_SIZE, "size", "N", "how many to keep ready; 4 by default"},
+            {OPTION_LISTEN, "listen", "SOCKET", "where callers find the pool"},
+            {0},
+        },
+    .handler = on_option,
 };
 
 int command_pool(int argc, char **argv)
 {
-    AUTO_INVOCATION struct invocation invocation = {0};
+    AUTO_PLAN struct plan plan = {0};
     struct pool_settings settings = {.size = SIZE_USUAL};
     struct error error;
-    const int status =
-        parse_with_operand(&invocation, &usage, argc, argv, &settings, &settings.snapshot);
+    const int status = parse_with_operand(&plan, &usage, argc, argv, &settings, &settings.snapshot);
     if (status != PROCEED)
         return status;
     if (settings.socket == NULL) {
         report("a pool needs a socket; name one with --listen");
         return EXIT_REFUSED;
     }
-    if (expect_no_command(&invocation, false, &error) < 0 ||
-        events_open(invocation.events, &error) < 0)
+    if (expect_no_command(&plan, false, &error) < 0 || events_open(plan.events, &error) < 0 ||
+        resolve_machine(&plan, &error) < 0)
         return refuse(&error);
 
-    const bool broke = pool_run(&invocation, &settings, &error) < 0;
+    const bool broke = pool_run(&plan, &settings, &error) < 0;
     if (broke && *error.text != '\0')
         report("%s", error.text);
     struct event event =

@@ -41,12 +41,13 @@ read_synopsis() {
 read_help() {
     local line synopsis='' name
     local option='^  (-[[:alnum:]], |    )(--[[:alnum:]-]+)(\[=[^ ]*| [^ ]+)?  +(.*)'
-    options=() subcommands=() value_of=() listed=''
+    options=() subcommands=() value_of=() listed='' switches=''
     help=$(ask "$@" --help) || exit 0
     while IFS= read -r line; do
         if [[ $line =~ $option ]]; then
             for name in ${BASH_REMATCH[1]%, } "${BASH_REMATCH[2]}"; do
                 options+=("$name"$'\t'"${BASH_REMATCH[4]}")
+                [[ ${BASH_REMATCH[3]} != '[=yes|no]' ]] || switches+=" $name "
                 [[ ${BASH_REMATCH[3]} != ' '* ]] || value_of[$name]=${BASH_REMATCH[3]# }
             done
         elif [[ $line =~ ^\ \ ([a-z][a-z-]*)\ \ +(.*) ]]; then
@@ -122,7 +123,7 @@ offer_value() {
             return
         fi
     done
-    offer_kind "${value_of[$1]}"
+    offer_kind "${value_of[$1]:-}"
 }
 
 offer_operand() {
@@ -146,7 +147,8 @@ for ((i = 1; i <= last; i++)); do
     if [[ ! $ended && $word == -* ]]; then
         if ((i == last)) && [[ $word == --*=* ]]; then
             keep "+([^=])="
-            [[ ! ${value_of[${word%%=*}]:-} ]] || offer_value "${word%%=*}"
+            [[ $switches != *" ${word%%=*} "* ]] || offer yes no
+            [[ $switches == *" ${word%%=*} "* ]] || offer_value "${word%%=*}"
         elif ((i == last)); then
             offer "${options[@]}"
         elif [[ $word == -- ]]; then

@@ -1,6 +1,5 @@
 # egressctl, and the tools that compile its eBPF.
 
-PKG_CHECK_MODULES([NET], [libbpf >= 1.0 libmnl], [have_net=$have_seccomp], [have_net=no])
 AC_ARG_VAR([BPF_CLANG], [the clang that compiles eBPF])
 AC_ARG_VAR([BPFTOOL], [bpftool, which turns eBPF into a C header])
 AC_CHECK_PROGS([BPF_CLANG], [clang clang-19 clang-18 clang-17 clang-16 clang-15 clang-14])
@@ -14,13 +13,26 @@ done
 BPFTOOL=$cordon_tool
 AC_MSG_RESULT([${BPFTOOL:-no}])
 
+CORDON_NEED([clang], [clang], [command -v "${BPF_CLANG%% *}" >/dev/null])
+CORDON_NEED([bpftool], [bpftool], [test -n "$BPFTOOL"])
+
+CORDON_PROGRAM([egressctl], [seccomp])
+# Without it, nswrap refuses only --gate.
+AM_CONDITIONAL([BUILD_CORDON_GATEWAY],
+               [test "$have_seccomp" = yes && test "$build_egressctl$build_nswrap" != nono])
+CORDON_PROGRAM([ebpf], [bpf clang bpftool], [egressctl])
+AS_IF([test "$build_ebpf" = yes],
+      [cordon_ebpf=1 cordon_modules=libbpf cordon_symbol=bpf_object__load],
+      [cordon_ebpf=0 cordon_modules= cordon_symbol=seccomp_init BPF_LIBS=])
+AC_DEFINE_UNQUOTED([HAVE_EBPF], [$cordon_ebpf], [1 if egressctl has its eBPF programs, else 0.])
+
 # egressctl needs the shared C library for getaddrinfo. Each other one adds to its start-up time.
-EGRESSCTL_LIBS="$INIH_LIBS $NET_LIBS $SECCOMP_LIBS"
-AS_IF([test "$have_net" = yes && test "$enable_static_wrappers" != no], [
+EGRESSCTL_LIBS="$INIH_LIBS $BPF_LIBS $SECCOMP_LIBS"
+AS_IF([test "$build_egressctl" = yes && test "$enable_static_wrappers" != no], [
     cordon_saved=$LIBS
-    LIBS="-Wl,-Bstatic $($PKG_CONFIG --static --libs inih libbpf libseccomp) -Wl,-Bdynamic $($PKG_CONFIG --libs libmnl)"
-    AC_MSG_CHECKING([whether libbpf links statically])
-    AC_LINK_IFELSE([AC_LANG_CALL([], [bpf_object__load])],
+    LIBS="-Wl,-Bstatic $($PKG_CONFIG --static --libs inih $cordon_modules libseccomp) -Wl,-Bdynamic"
+    AC_MSG_CHECKING([whether egressctl's libraries link statically])
+    AC_LINK_IFELSE([AC_LANG_CALL([], [$cordon_symbol])],
                    [EGRESSCTL_LIBS=$LIBS; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
     LIBS=$cordon_saved
 ])
@@ -28,6 +40,3 @@ AC_SUBST([EGRESSCTL_LIBS])
 
 # For <asm/types.h>, which clang does not look for when its target is eBPF.
 AC_SUBST([BPF_INCLUDES], ["-idirafter /usr/include/$($CC -print-multiarch 2>/dev/null)"])
-
-CORDON_PROGRAM([egressctl], [test "$have_net" = yes && test -n "$BPF_CLANG" && test -n "$BPFTOOL"],
-               [libbpf, libmnl, libseccomp, clang and bpftool])

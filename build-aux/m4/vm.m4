@@ -1,19 +1,25 @@
 # The microVM tier.
 
-PKG_CHECK_MODULES([EXT2FS], [ext2fs >= 1.46 com_err], [have_vm=yes], [have_vm=no])
-AC_CHECK_HEADER([xxhash.h], [], [have_vm=no])
+AC_CHECK_HEADER([xxhash.h])
+CORDON_NEED([xxhash], [xxHash], [test "$ac_cv_header_xxhash_h" = yes])
 
 # fcinit is alone in its initramfs, so it is static whatever the wrappers are.
-AS_IF([test "$have_vm" = yes && test "$host_cpu" = x86_64],
-      [CORDON_TRY_FLAGS([INIT_LDFLAGS], [-static])])
+CORDON_TRY_FLAGS([INIT_LDFLAGS], [-static])
 AC_SUBST([INIT_LDFLAGS])
-CORDON_PROGRAM([fcboot], [test -n "$INIT_LDFLAGS"], [x86-64, libext2fs, xxHash and a static C library])
+CORDON_NEED([static_libc], [a static C library], [test -n "$INIT_LDFLAGS"])
+
+# --enable-all-programs asks only for what the architecture can have.
+CORDON_NEED([x86_64], [x86-64], [test "$host_cpu" = x86_64])
+AS_IF([test "$have_x86_64" = no], [: "${enable_fcboot:=auto}"])
+
+CORDON_PROGRAM([fcboot], [x86_64 ext2fs seccomp xxhash static_libc])
+CORDON_PROGRAM([fcsnap], [], [fcboot])
 
 # Some distributions have no static libext2fs.
 FCBOOT_LDFLAGS=-pie
-AS_IF([test -n "$INIT_LDFLAGS" && test "$STATIC_LDFLAGS" != -pie], [
+AS_IF([test "$build_fcboot" = yes && test "$STATIC_LDFLAGS" != -pie], [
     cordon_saved=$LIBS
-    LIBS="$EXT2FS_LIBS $LIBS"
+    LIBS="$EXT2FS_LIBS $SECCOMP_LIBS $LIBS"
     CORDON_TRY_FLAGS([cordon_static_ext2fs], [$STATIC_LDFLAGS])
     LIBS=$cordon_saved
     FCBOOT_LDFLAGS=${cordon_static_ext2fs:--pie}

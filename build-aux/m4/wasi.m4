@@ -2,14 +2,13 @@
 
 AC_ARG_WITH([wasmtime],
             [AS_HELP_STRING([--with-wasmtime=DIR],
-                            [the C API of Wasmtime 51, in DIR/include and DIR/lib; by default the
-                             one that ./bootstrap fetched, unless this is a cross build])])
+                            [the C API of Wasmtime 51, in DIR/include and DIR/lib])])
 
 WASMTIME_DIR=
 AS_CASE([$with_wasmtime],
-        [no], [],
-        [""|yes], [AS_IF([test "$cross_compiling" != yes],
-                         [WASMTIME_DIR=${XDG_DATA_HOME:-$HOME/.local/share}/cordon/wasmtime-51.0.0])],
+        [no], [: "${enable_wasiwrap:=no}"],
+        [""], [],
+        [yes], [AC_MSG_ERROR([--with-wasmtime takes a directory])],
         [/*], [WASMTIME_DIR=$with_wasmtime],
         [WASMTIME_DIR=$PWD/$with_wasmtime])
 
@@ -35,10 +34,11 @@ AS_IF([test -n "$WASMTIME_DIR" && test -f "$WASMTIME_DIR/lib/libwasmtime.so"], [
 AS_IF([test "$have_wasmtime" = no && test "${with_wasmtime:-no}" != no],
       [AC_MSG_ERROR([there is no usable C API of Wasmtime 51 in '$WASMTIME_DIR'])])
 AC_SUBST([WASMTIME_DIR])
+AC_SUBST([WASMTIME_CFLAGS], ["${WASMTIME_DIR:+-isystem $WASMTIME_DIR/include}"])
+CORDON_NEED([wasmtime], [Wasmtime 51 (--with-wasmtime=DIR)], [test "$have_wasmtime" = yes])
 
-PKG_CHECK_MODULES([WASI_NETTLE], [nettle], [have_wasi_nettle=yes], [have_wasi_nettle=no])
 # Each shared library that is not loaded saves about 0.1 ms at every start.
-WASI_SMALL_LIBS="$INIH_LIBS $SECCOMP_LIBS $WASI_NETTLE_LIBS"
+WASI_SMALL_LIBS="$INIH_LIBS $SECCOMP_LIBS $NETTLE_LIBS"
 AS_IF([test "$have_wasmtime" = yes && test "$cordon_linking" = static], [
     cordon_saved=$LIBS
     LIBS="-fPIE -pie -Wl,-Bstatic $WASI_SMALL_LIBS -Wl,-Bdynamic $LIBS"
@@ -48,7 +48,6 @@ AS_IF([test "$have_wasmtime" = yes && test "$cordon_linking" = static], [
 ])
 AC_SUBST([WASI_SMALL_LIBS])
 
-AC_CHECK_FUNC([mount_setattr], [have_mount_api=yes], [have_mount_api=no])
-CORDON_PROGRAM([wasiwrap],
-               [test "$have_wasmtime$have_wasi_nettle$have_seccomp$have_mount_api" = yesyesyesyes],
-               [Wasmtime 51 (./bootstrap fetches it), Nettle, libseccomp and glibc 2.36])
+AC_CHECK_FUNC([mount_setattr])
+CORDON_NEED([mount_api], [glibc 2.36], [test "$ac_cv_func_mount_setattr" = yes])
+CORDON_PROGRAM([wasiwrap], [wasmtime nettle seccomp mount_api])

@@ -1,10 +1,10 @@
 #!/bin/sh
 # Fetches the real tools that test the examples, into ~/.local/share/cordon/example-tests:
-#   for "check"    Slurm and MUNGE, unpacked from apt's packages and never installed;
+#   for "slow"     Slurm and MUNGE, unpacked from apt's packages and never installed;
 #                  actionlint, act and Node 22 from conda-forge, if there is a micromamba;
 #                  gitlab-ci-local and an MCP client and server from npm
 #   for "agents"   Claude Code, Codex and OpenCode from npm, which take 1 GB
-# Whatever cannot be had is reported, and its tests are skipped.
+# Whatever cannot be had is reported, and its tests fail.
 set -eu
 
 lists=$(cd "$(dirname "$0")/../../tests/examples" && pwd)
@@ -39,13 +39,13 @@ provide() {
     if (cd "$home/$name" && "$@" >/dev/null); then
         echo "$recipe" >"$home/$name/ready"
     else
-        echo "bootstrap: going on without the examples' tests that need $name" >&2
+        echo "bootstrap: going on without $name, which some tests of the examples need" >&2
     fi
 }
 
 for kind; do
     case $kind in
-    check)
+    slow)
         provide slurm unpack_debs slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge libmunge2
         provide conda-forge from_conda_forge actionlint=1.7.12 act=0.2.87 nodejs=22
         provide tools from_npm tools

@@ -1,6 +1,6 @@
 #!/bin/sh
 # For "check", fetches OpenTelemetry's protobuf definitions, which judge otelwrap's spans, from its
-# makers' wheel into ~/.local/share/cordon. Without them those tests are skipped.
+# makers' wheel into ~/.local/share/cordon. Without them those tests fail.
 set -eu
 
 case " $* " in
@@ -26,5 +26,5 @@ if python3 -m pip install --quiet --disable-pip-version-check --root-user-action
     --target result; then
     mv -T result "$target"
 else
-    echo "bootstrap: going on without the tests that need them" >&2
+    echo "bootstrap: going on without them; the tests that need them will fail" >&2
 fi

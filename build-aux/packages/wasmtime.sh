@@ -3,6 +3,7 @@
 #   for any kind     Wasmtime's library from its makers' wheel, and its headers from their crate
 #   for "demo"       the npm packages of examples/wasi
 # Whatever cannot be had is reported, and the rest of cordon builds without it.
+# `wasmtime.sh --where` fetches nothing, and prints Wasmtime's directory if it is there.
 set -eu
 
 # build-aux/m4/wasi.m4 names the same version.
@@ -13,6 +14,11 @@ wheel_sha256_aarch64=4c1ea115c98b1b0fe6dca5f7feb72691ec570fd153a6f9402920233118c
 
 examples=$(cd "$(dirname "$0")/../../examples/wasi" && pwd)
 home=${XDG_DATA_HOME:-$HOME/.local/share}/cordon
+
+if [ "${1:-}" = --where ]; then
+    [ ! -e "$home/wasmtime-$version/lib/libwasmtime.so" ] || echo "$home/wasmtime-$version"
+    exit
+fi
 
 say() {
     printf 'bootstrap: %s\n' "$*" >&2

@@ -26,7 +26,8 @@ fi
 say "cordon assembles the chain, and adds what Landlock cannot say:"
 show 'cordon --print -- make test'
 show 'cordon -- wc -c .env'
-show_refused 'cordon -- touch .git/hooks/pre-commit'
+show 'cordon -- touch .git/hooks/pre-commit'
+show_refused 'test -e .git/hooks/pre-commit'
 say "It can work on a copy, and within limits:"
 show 'cordon --mode discard -- rm check.c && ls check.c'
 show 'cordon --timeout 200ms -- sleep 60 || echo "status $?"'

@@ -2,17 +2,22 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/notes.h"
 #include "base/program.h"
 #include "base/units.h"
 
+/* An empty file that the links of a chain share. Its offset is the pid of the one that repeats. */
+#define NOTE_REPEATER "repeater"
+
 int child_prepare(struct child *child, struct error *error)
 {
-    *child = (struct child){.pid = -1, .signals = -1, .parent = getpid()};
+    *child = (struct child){.pid = -1, .signals = -1, .parent = getpid(), .repeater = -1};
 
     /* Faults are this process's own, and a background job must stop when it uses the terminal. */
     static const int left[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGTTIN, SIGTTOU};
@@ -29,6 +34,21 @@ int child_prepare(struct child *child, struct error *error)
     child->caller_ignored_sigchld = old.sa_handler == SIG_IGN;
     child->signals = signalfd(-1, &taken, SFD_NONBLOCK | SFD_CLOEXEC);
     return child->signals < 0 ? fail_errno(error, "cannot take over signals") : 0;
+}
+
+int child_expect_repeats(struct child *child, struct error *error)
+{
+    if (note_get_fd(NOTE_REPEATER) < 0)
+        note_set_fd(NOTE_REPEATER, memfd_create("repeater", MFD_CLOEXEC));
+    child->repeater = note_get_fd(NOTE_REPEATER);
+    return child->repeater < 0 ? fail_errno(error, "cannot make a file in memory") : 0;
+}
+
+void child_announce_repeats(void)
+{
+    AUTO_CLOSE int shared = note_take_fd(NOTE_REPEATER);
+    if (shared >= 0)
+        lseek(shared, getpid(), SEEK_SET);
 }
 
 int child_restore_signals(const struct child *child, struct error *error)
@@ -50,7 +70,7 @@ int child_enter(const struct child *child, struct error *error)
 
 pid_t child_fork(struct child *child, struct error *error)
 {
-    if (child_prepare(child, error) < 0)
+    if (child_prepare(child, error) < 0 || child_expect_repeats(child, error) < 0)
         return -1;
     child->pid = fork();
     if (child->pid < 0)
@@ -89,31 +109,35 @@ static void reap(struct child *child)
     }
 }
 
-static bool should_forward(const struct child *child, const struct signalfd_siginfo *info)
+static bool should_forward(const struct child *child, struct caught signal)
 {
-    int number = (int)info->ssi_signo;
+    const int number = signal.number;
     /* The terminal sends these to the whole group, the child included. */
-    if (info->ssi_code == SI_KERNEL)
+    if (signal.from_terminal)
         return number != SIGINT && number != SIGQUIT && number != SIGTSTP && number != SIGWINCH;
-    /* Neither the child's signal to its own group, nor the SIGPIPE of a write of ours. */
-    return (pid_t)info->ssi_pid != child->pid && (pid_t)info->ssi_pid != child->parent;
+    /* Nor has a signal to go back to the group that it came from. */
+    const off_t repeater = child->repeater < 0 ? 0 : lseek(child->repeater, 0, SEEK_CUR);
+    return signal.sender != child->pid && signal.sender != child->parent &&
+           (repeater <= 0 || signal.sender != repeater);
+}
+
+void child_deliver(void *context, struct caught signal)
+{
+    struct child *child = context;
+    const bool forward = should_forward(child, signal);
+    if (signal.number == SIGCHLD)
+        reap(child);
+    else if (forward && !child->ended && child->pid > 0)
+        kill(child->pid, signal.number);
+    if (signal.number == SIGINT && !forward)
+        child->interrupted = true;
+    if (signal.number == SIGTSTP)
+        stop_self(SIGTSTP);
 }
 
 bool child_step(struct child *child)
 {
-    struct signalfd_siginfo info;
-    while (read(child->signals, &info, sizeof(info)) == sizeof(info)) {
-        int number = (int)info.ssi_signo;
-        bool forward = should_forward(child, &info);
-        if (number == SIGCHLD)
-            reap(child);
-        else if (forward && !child->ended && child->pid > 0)
-            kill(child->pid, number);
-        if (number == SIGINT && !forward)
-            child->interrupted = true;
-        if (number == SIGTSTP)
-            stop_self(SIGTSTP);
-    }
+    relay_all(child->signals, child_deliver, child);
     return child->ended;
 }
 

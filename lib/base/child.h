@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/events.h"
+#include "base/relay.h"
 
 struct child {
     pid_t pid;
@@ -27,6 +28,8 @@ struct child {
     bool interrupted;
 
     pid_t parent;
+    /* See child_expect_repeats; or -1. */
+    int repeater;
     sigset_t caller_mask;
     bool caller_ignored_sigchld;
 };
@@ -37,11 +40,20 @@ MUST_CHECK pid_t child_fork(struct child *child, struct error *error);
 /* The steps of child_fork around the fork, for callers that clone, or have no child process. */
 MUST_CHECK int child_prepare(struct child *child, struct error *error);
 MUST_CHECK int child_enter(const struct child *child, struct error *error);
+/*
+ * A link whose command has a process group of its own repeats the terminal's signals to the
+ * caller's group. It announces that, so that the links before it, which expect it, do not send them
+ * back.
+ */
+MUST_CHECK int child_expect_repeats(struct child *child, struct error *error);
+void child_announce_repeats(void);
 /* The part of child_enter that gives the caller's signal mask and dispositions back. */
 MUST_CHECK int child_restore_signals(const struct child *child, struct error *error);
 
 /* Handles pending signals without blocking, and reaps orphans too. Returns child->ended. */
 bool child_step(struct child *child);
+/* What child_step does with one signal. The context is the child. */
+relay_deliver child_deliver;
 /* Steps until the child ends or `timeout_ms` has passed; -1 is for ever. Returns child->ended. */
 bool child_wait(struct child *child, int timeout_ms);
 

@@ -9,22 +9,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "base/file.h"
+#include "base/notes.h"
 #include "base/path.h"
 
 static const char *absolute_variable(const char *name)
 {
-    const char *value = chain_getenv(name);
+    const char *value = getenv(name);
     return value != NULL && *value == '/' ? value : NULL;
 }
 
-char *dirs_home(void)
+char *dirs_account_home(void)
 {
-    const char *variable = absolute_variable("HOME");
-    if (variable != NULL)
-        return str_copy(variable);
-
     /* getpwuid would load shared libraries into a static program. */
     FILE *users = fopen("/etc/passwd", "re");
     if (users == NULL)
@@ -35,6 +31,12 @@ char *dirs_home(void)
     char *home = user != NULL && *user->pw_dir == '/' ? str_copy(user->pw_dir) : NULL;
     fclose(users);
     return home;
+}
+
+char *dirs_home(void)
+{
+    const char *variable = absolute_variable("HOME");
+    return variable ? str_copy(variable) : dirs_account_home();
 }
 
 static char *user_directory(const char *variable, const char *under_home)
@@ -103,8 +105,25 @@ char *dirs_runtime(const char *name, struct error *error)
     return private_directory(preferred, "/dev/shm", name, error);
 }
 
-/* Opens and locks a directory, unless a run has it or it has been removed meanwhile. */
-static int claim(const char *path)
+void dirs_of_area(enum area area, struct strlist *paths)
+{
+    AUTO_FREE char *own = area == AREA_CACHE ? user_directory("XDG_CACHE_HOME", ".cache/cordon")
+                          : area == AREA_RUNTIME
+                              ? user_directory("XDG_RUNTIME_DIR", NULL)
+                              : user_directory("XDG_STATE_HOME", ".local/state/cordon");
+    if (own != NULL)
+        strlist_adopt(paths, area == AREA_CHANGES ? path_join(own, "changes") : str_copy(own));
+    const uid_t user = geteuid();
+    if (area == AREA_CHANGES) {
+        strlist_adopt(paths, str_format("/var/tmp/cordon-changes-%u", user));
+        strlist_adopt(paths, str_format("/dev/shm/cordon-changes-%u", user));
+    } else {
+        strlist_adopt(paths,
+                      str_format("%s/cordon-%u", area == AREA_CACHE ? "/tmp" : "/dev/shm", user));
+    }
+}
+
+int run_directory_claim(const char *path)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || access(path, F_OK) < 0)
@@ -120,7 +139,7 @@ void run_directory_sweep(const char *parent)
         return;
     vec_each (name, &names) {
         AUTO_FREE char *path = path_join(parent, *name);
-        AUTO_CLOSE int lock = str_after(*name, "run-") ? claim(path) : -1;
+        AUTO_CLOSE int lock = str_after(*name, "run-") ? run_directory_claim(path) : -1;
         if (lock >= 0)
             tree_remove(AT_FDCWD, path, &ignored);
     }
@@ -134,7 +153,7 @@ int run_directory_make(const char *parent, struct run_directory *run, struct err
         AUTO_FREE char *path = path_join(parent, "run-XXXXXX");
         if (mkdtemp(path) == NULL)
             break;
-        run->fd = claim(path);
+        run->fd = run_directory_claim(path);
         if (run->fd >= 0) {
             run->path = str_copy(path);
             return 0;

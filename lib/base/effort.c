@@ -1,7 +1,11 @@
 #include "base/effort.h"
 
 #include "base/events.h"
+#include "base/notes.h"
 #include "base/program.h"
+
+/* Features, each with a comma after it; empty for all. */
+#define EXCUSED_NOTE "excused"
 
 void best_effort_allow(struct best_effort *effort, const char *features)
 {
@@ -26,6 +30,21 @@ int best_effort_excuse(struct best_effort *effort, const char *feature, struct e
     event_string(&event, "feature", feature);
     event_end(&event);
     return 0;
+}
+
+void best_effort_hand_on(const struct best_effort *effort)
+{
+    AUTO_TEXT struct text list = {0};
+    vec_each (feature, &effort->features)
+        text_addf(&list, "%s,", *feature);
+    note_set(EXCUSED_NOTE, effort->everything ? "" : list.data);
+}
+
+void best_effort_inherit(struct best_effort *effort)
+{
+    const char *list = note_get(EXCUSED_NOTE);
+    if (list != NULL)
+        best_effort_allow(effort, *list ? list : NULL);
 }
 
 void best_effort_free(struct best_effort *effort)

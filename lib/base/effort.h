@@ -21,4 +21,7 @@ bool best_effort_allows(const struct best_effort *effort, const char *feature);
  */
 MUST_CHECK int best_effort_excuse(struct best_effort *effort, const char *feature,
                                   struct error *error);
+/* A helper program inherits what the program that runs it was excused. A link does not. */
+void best_effort_hand_on(const struct best_effort *effort);
+void best_effort_inherit(struct best_effort *effort);
 void best_effort_free(struct best_effort *effort);

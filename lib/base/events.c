@@ -2,26 +2,29 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "base/file.h"
+#include "base/json.h"
+#include "base/notes.h"
+#include "base/packet.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/units.h"
 
-/* "FD:PATH", with the path as it was given but absolute. */
-#define OPEN_FILE CHAIN_PREFIX "_EVENTS"
+/* "FD:PATH", with the path as it was given but absolute; and whether that FD is a listener's. */
+#define OPEN_FILE "events"
+#define IS_LISTENER "events-listener"
 /* Real paths, one a line. */
-#define UNPROTECTED CHAIN_PREFIX "_EVENT_FILES"
-/* How a message for the tap alone starts. */
+#define UNPROTECTED "event-files"
+/* How a message for the listener alone starts. */
 #define LINK_NOTE "{\"link\":"
 
 enum {
@@ -30,16 +33,11 @@ enum {
 };
 
 static int output = -1;
-/* Empty while the events go to a tap and to no file. */
+/* Empty while the events go to a listener and to no file. */
 static char *output_path;
-static bool output_is_tap;
-/* The writing end of this program's own tap, which the next one gets in place of `output`. */
-static int tap_inlet = -1;
-
-union one_descriptor {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(sizeof(int))];
-};
+static bool output_is_listener;
+/* The writing end of this program's own listener, which the next one gets in place of `output`. */
+static int inlet = -1;
 
 static void set_path(const char *path)
 {
@@ -49,22 +47,49 @@ static void set_path(const char *path)
 
 static int inherit(struct error *error)
 {
-    const char *value = getenv(OPEN_FILE);
+    const char *value = note_get(OPEN_FILE);
     if (value == NULL)
         return 0;
     size_t digits = strcspn(value, ":");
     AUTO_FREE char *number = str_copy_n(value, digits);
     uint64_t fd;
-    struct stat status;
     if (value[digits] != ':' || parse_number(number, 3, INT_MAX, &fd, error) < 0 ||
-        fcntl((int)fd, F_SETFD, FD_CLOEXEC) < 0 || fstat((int)fd, &status) < 0)
-        return fail(error, "cannot take over the events file: %s is wrong", OPEN_FILE);
+        fcntl((int)fd, F_SETFD, FD_CLOEXEC) < 0)
+        return fail(error, "cannot take over the events file: it is not open");
     output = (int)fd;
-    /* No path opens a socket. */
-    output_is_tap = S_ISSOCK(status.st_mode);
+    output_is_listener = note_has(IS_LISTENER);
     set_path(value + digits + 1);
-    chain_setenv(OPEN_FILE, NULL);
+    note_set(OPEN_FILE, NULL);
     return 0;
+}
+
+/* The descriptor that /dev/fd/N or /dev/stdout names, or -1. */
+static int named_descriptor(const char *path)
+{
+    const char *number = str_after(path, "/dev/fd/") ?: str_after(path, "/proc/self/fd/");
+    struct error other;
+    uint64_t fd;
+    if (number != NULL)
+        return parse_number(number, 0, INT_MAX, &fd, &other) == 0 ? (int)fd : -1;
+    return str_equal(path, "/dev/stdout")   ? STDOUT_FILENO
+           : str_equal(path, "/dev/stderr") ? STDERR_FILENO
+                                            : -1;
+}
+
+/* No open(2) reaches a socket. Sets errno only. */
+static int reach_socket(const char *path, int named)
+{
+    if (named >= 0)
+        return fcntl(named, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (strlen(path) >= sizeof(address.sun_path)) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    memcpy(address.sun_path, path, strlen(path));
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ? -1
+                                                                                   : fd_take(&fd);
 }
 
 /*
@@ -77,6 +102,12 @@ int events_open_record(const char *path, const char *what, struct error *error)
     int flags = O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC;
     bool follow = device || str_after(path, "/proc/");
     AUTO_CLOSE int fd = open(path, follow ? flags : flags | O_NOFOLLOW, 0666);
+    const int named = named_descriptor(path);
+    if (fd < 0 && errno == ENXIO)
+        fd = reach_socket(path, named);
+    /* Or the command could write events of its own. */
+    if (fd >= 0 && named > STDERR_FILENO)
+        fcntl(named, F_SETFD, FD_CLOEXEC);
     struct stat status;
     if (fd < 0 && errno == ELOOP)
         return fail(error, "cannot open %s for %s: it is a symbolic link", path, what);
@@ -90,32 +121,29 @@ int events_open_record(const char *path, const char *what, struct error *error)
         return fail_errno(error, "cannot resolve %s", path);
     if (strchr(real, '\n') != NULL)
         return fail(error, "cannot use %s for %s: its path has a newline", path, what);
-    const char *others = getenv(UNPROTECTED);
+    const char *others = note_get(UNPROTECTED);
     AUTO_FREE char *all = str_format("%s%s\n", others ? others : "", real);
-    chain_setenv(UNPROTECTED, all);
+    note_set(UNPROTECTED, all);
     return fd_take(&fd);
 }
 
-/* Takes `file`. A tap is sent it, and does the writing, so that each program has one descriptor. */
+/*
+ * Makes `file` the place for events, and takes it. Under a listener the file is sent to that, which
+ * does the writing, so that each program has only one descriptor for events.
+ */
 static int redirect(int file, const char *path)
 {
     set_path(path);
-    if (!output_is_tap) {
+    if (!output_is_listener) {
         cleanup_close(&output);
         output = file;
         return 0;
     }
-    union one_descriptor control = {.space = {0}};
-    control.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(file)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), &file, sizeof(file));
-    const struct msghdr message = {.msg_iov = &(struct iovec){output_path, strlen(output_path)},
-                                   .msg_iovlen = 1,
-                                   .msg_control = &control,
-                                   .msg_controllen = sizeof(control)};
-    ssize_t sent = sendmsg(output, &message, MSG_NOSIGNAL);
+    const struct packet packet = {
+        .bytes = output_path, .size = strlen(output_path), .fds = &file, .fd_count = 1};
+    const int sent = packet_send(output, &packet, 0);
     cleanup_close(&file);
-    return sent < 0 ? -1 : 0;
+    return sent;
 }
 
 int events_open(const char *path, struct error *error)
@@ -147,12 +175,12 @@ bool events_have_file(void)
 
 void events_unprotected(struct strlist *paths)
 {
-    strlist_add_split(paths, getenv(UNPROTECTED), '\n');
+    strlist_add_split(paths, note_get(UNPROTECTED), '\n');
 }
 
 void events_protected(void)
 {
-    chain_setenv(UNPROTECTED, NULL);
+    note_set(UNPROTECTED, NULL);
 }
 
 int events_hand_on(bool to_toolchain, struct error *error)
@@ -160,21 +188,22 @@ int events_hand_on(bool to_toolchain, struct error *error)
     /* cordon writes no events, but may have been handed them. */
     if (output < 0 && inherit(error) < 0)
         return -1;
-    const int fd = tap_inlet >= 0 ? tap_inlet : output;
+    const int fd = inlet >= 0 ? inlet : output;
     if (fd >= 0 && fcntl(fd, F_SETFD, to_toolchain ? 0 : FD_CLOEXEC) < 0)
         return fail_errno(error, "cannot pass on the events file");
     if (fd < 0 || !to_toolchain)
         return 0;
     AUTO_FREE char *value = str_format("%d:%s", fd, output_path ? output_path : "");
-    chain_setenv(OPEN_FILE, value);
+    note_set(OPEN_FILE, value);
+    note_set(IS_LISTENER, inlet >= 0 || output_is_listener ? "" : NULL);
     return 0;
 }
 
-/* A tap that has gone was killed, and its chain is on the way out. */
+/* A listener that has gone was killed, and its chain is on the way out. */
 static void put_line(const struct text *line)
 {
     static bool warned;
-    if (write_all(output, line->data, line->length) < 0 && !warned && !output_is_tap) {
+    if (write_all(output, line->data, line->length) < 0 && !warned && !output_is_listener) {
         warned = true;
         report("warning: cannot write events to %s: %s", output_path, strerror(errno));
     }
@@ -182,50 +211,42 @@ static void put_line(const struct text *line)
 
 void events_note_link(const char *command)
 {
-    if (!output_is_tap)
+    if (!output_is_listener)
         return;
-    AUTO_FREE char *next = chain_next(command);
     AUTO_TEXT struct text note = {0};
-    text_add(&note, LINK_NOTE);
-    text_add_json(&note, program_name());
-    if (next == NULL) {
-        text_add(&note, ",\"command\":");
-        text_add_json(&note, path_base(command));
-    }
-    text_add(&note, "}\n");
+    json_begin_object(&note, NULL);
+    json_add_string(&note, "link", program_name());
+    if (command != NULL)
+        json_add_string(&note, "command", path_base(command));
+    json_end_object(&note);
+    text_add(&note, "\n");
     put_line(&note);
 }
 
-int events_tap(struct error *error)
+int events_listen(struct error *error)
 {
     /* Unlike a pipe, this keeps long lines of several writers apart. */
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "cannot listen to the chain's events");
-    tap_inlet = ends[1];
+    if (packet_pair(ends, false, error) < 0)
+        return fail_prefix(error, "cannot listen to the chain's events");
+    inlet = ends[1];
     return ends[0];
 }
 
-bool events_tap_read(int tap, struct text *line)
+bool events_hear(int listener, struct text *line)
 {
     static char bytes[MESSAGE_SIZE];
-    union one_descriptor control = {.space = {0}};
-    struct msghdr message = {.msg_iov = &(struct iovec){bytes, sizeof(bytes)},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             /* Without the padding, where a second descriptor would fit. */
-                             .msg_controllen = CMSG_LEN(sizeof(int))};
-    const ssize_t length = recvmsg(tap, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    int file;
+    struct packet packet = {.bytes = bytes, .size = sizeof(bytes), .fds = &file, .fd_count = 1};
+    const ssize_t length = packet_receive(listener, &packet, MSG_DONTWAIT);
     if (length <= 0)
         return false;
     text_truncate(line, 0);
     text_add_n(line, bytes, (size_t)length);
-    if (control.header.cmsg_type == SCM_RIGHTS) {
-        int file;
-        memcpy(&file, CMSG_DATA(&control.header), sizeof(file));
+    if (packet.fd_count > 0) {
         redirect(file, line->data);
         text_truncate(line, 0);
-    } else if (output_is_tap || (output >= 0 && !str_after(line->data, LINK_NOTE))) {
+    } else if (output_is_listener || (output >= 0 && !str_after(line->data, LINK_NOTE))) {
         put_line(line);
     }
     return true;
@@ -258,7 +279,9 @@ struct event event_begin(const char *name)
     struct event event = {0};
     if (output < 0)
         return event;
-    text_add(&event.line, "{\"v\":1,\"time\":");
+    json_begin_object(&event.line, NULL);
+    event_number(&event, "v", 1);
+    json_add_key(&event.line, "time");
     add_time(&event.line);
     event_string(&event, "tool", program_name());
     event_string(&event, "event", name);
@@ -267,29 +290,28 @@ struct event event_begin(const char *name)
 
 void event_string(struct event *event, const char *key, const char *value)
 {
-    if (output < 0)
-        return;
-    text_addf(&event->line, ",\"%s\":", key);
-    text_add_json(&event->line, value);
+    if (output >= 0)
+        json_add_string(&event->line, key, value);
 }
 
 void event_number(struct event *event, const char *key, int64_t value)
 {
     if (output >= 0)
-        text_addf(&event->line, ",\"%s\":%" PRId64, key, value);
+        json_add_number(&event->line, key, value);
 }
 
 void event_bool(struct event *event, const char *key, bool value)
 {
     if (output >= 0)
-        text_addf(&event->line, ",\"%s\":%s", key, value ? "true" : "false");
+        json_add_bool(&event->line, key, value);
 }
 
 void event_end(struct event *event)
 {
     if (output < 0)
         return;
-    text_add(&event->line, "}\n");
+    json_end_object(&event->line);
+    text_add(&event->line, "\n");
     put_line(&event->line);
     text_free(&event->line);
 }

@@ -5,8 +5,8 @@
  * open it, and is closed before the command. Its path goes along too, so that nswrap can protect
  * it and llwrap can refuse to leave it writable.
  *
- * A parent can put a tap in the file's place, to see the events of the programs after it. It then
- * writes them to the file for them, whichever of them was given --events.
+ * A parent can put a listener in the file's place, to see the events of the programs after it. It
+ * then writes them to the file for them, whichever of them was given --events.
  */
 #pragma once
 
@@ -21,7 +21,7 @@
 MUST_CHECK int events_open(const char *path, struct error *error);
 /* The descriptor, or -1 when events are off. */
 int events_fd(void);
-/* Whether the user asked for events; a tap alone turns them on as well. */
+/* Whether the user asked for events; a listener alone turns them on as well. */
 bool events_have_file(void);
 /* Opens another file for appending `what`, to be protected like the events. Gives a descriptor. */
 MUST_CHECK int events_open_record(const char *path, const char *what, struct error *error);
@@ -29,19 +29,19 @@ MUST_CHECK int events_open_record(const char *path, const char *what, struct err
 void events_unprotected(struct strlist *paths);
 /* Says that all of them are now out of the command's reach. */
 void events_protected(void);
-/* Before exec: leaves the file open for a program of the toolchain, and for no other. */
+/* Before an exec: leaves the file open for a program of the toolchain, and for no other. */
 MUST_CHECK int events_hand_on(bool to_toolchain, struct error *error);
 
-/* Makes the tap, which events_hand_on passes on from now on. Gives its reading end. */
-MUST_CHECK int events_tap(struct error *error);
+/* Makes the listener, which events_hand_on passes on from now on. Gives its reading end. */
+MUST_CHECK int events_listen(struct error *error);
 /*
- * Takes one message from the tap and passes it on; false if none is waiting. `line` becomes an
+ * Takes one message from the listener and passes it on; false if none is waiting. `line` becomes an
  * event, a link's note, or empty.
  */
-bool events_tap_read(int tap, struct text *line);
+bool events_hear(int listener, struct text *line);
 /*
- * Tells a tap, and no file, that this program is in the chain: {"link": its name}, with "command"
- * as well unless that is the next link.
+ * Tells a listener, and no file, that this program is in the chain: {"link": its name}, with
+ * "command" as well unless that is NULL.
  */
 void events_note_link(const char *command);
 

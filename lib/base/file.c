@@ -196,3 +196,13 @@ int tree_remove(int directory, const char *path, struct error *error)
     }
     return result < 0 ? fail_errno(error, "cannot remove %s", path) : 0;
 }
+
+off_t file_next_data(int fd, off_t *start, off_t size)
+{
+    const off_t data = lseek(fd, *start, SEEK_DATA);
+    if (data < 0 && errno != ENXIO)
+        return size;
+    *start = data < 0 || data > size ? size : data;
+    const off_t hole = lseek(fd, *start, SEEK_HOLE);
+    return hole <= *start || hole > size ? size : hole;
+}

@@ -13,6 +13,9 @@ int write_all(int fd, const void *bytes, size_t length);
 MUST_CHECK int read_all(int fd, size_t limit, struct text *contents);
 /* openat2(2) with O_CLOEXEC; `resolve` holds RESOLVE_ flags. A new file gets mode 0600. */
 int open_resolving(int directory, const char *path, int flags, unsigned resolve);
+/* Moves `start` to the next data at or after it and gives where that ends; or gives `size` for
+ * both. */
+off_t file_next_data(int fd, off_t *start, off_t size);
 
 /* Appends a regular file to `contents`. A FIFO or a device is an error, and does not block. */
 MUST_CHECK int file_read(int directory, const char *path, size_t limit, struct text *contents,

@@ -1,6 +1,5 @@
 #include "base/loader.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -8,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/cursor.h"
+#include "base/elf.h"
 #include "base/text.h"
 
 /* The kernel follows this many interpreters. */
@@ -43,33 +42,20 @@ bool loader_is_text(const char *path)
     return text;
 }
 
-static struct cursor at(const struct head *head, uint64_t offset)
+bool loader_is_needed(const char *path)
 {
-    struct cursor cursor = cursor_over(head->bytes, head->length);
-    cursor_take(&cursor, offset);
-    return cursor;
-}
-
-static uint64_t field(const struct head *head, uint64_t offset, size_t size)
-{
-    struct cursor cursor = at(head, offset);
-    return cursor_le(&cursor, size);
+    struct head head;
+    const char *name;
+    return read_head(path, &head) == 0 && head.length > 0 &&
+           (!str_after(head.bytes, ELFMAG) ||
+            elf_find_loader(cursor_over(head.bytes, head.length), &name));
 }
 
 static char *elf_loader(const struct head *head)
 {
-    if (!str_after(head->bytes, ELFMAG) || field(head, EI_CLASS, 1) != ELFCLASS64)
-        return NULL;
-    uint64_t entry = field(head, offsetof(Elf64_Ehdr, e_phoff), 8);
-    uint64_t count = field(head, offsetof(Elf64_Ehdr, e_phnum), 2);
-    for (; count > 0; count--, entry += sizeof(Elf64_Phdr)) {
-        if (field(head, entry, 4) == PT_INTERP) {
-            struct cursor cursor = at(head, field(head, entry + offsetof(Elf64_Phdr, p_offset), 8));
-            const char *name = cursor_string(&cursor);
-            return name ? str_copy(name) : NULL;
-        }
-    }
-    return NULL;
+    const char *name;
+    elf_find_loader(cursor_over(head->bytes, head->length), &name);
+    return name ? str_copy(name) : NULL;
 }
 
 static char *interpreter(const struct head *head)

@@ -17,5 +17,7 @@ void loader_explain(const char *path, int code, bool in_view, const uint64_t key
                     struct error *error);
 /* The #! interpreter or ELF loader that a program names, or NULL. The caller frees it. */
 char *loader_next(const char *path);
+/* Whether a program is a script, or names a dynamic loader. */
+bool loader_is_needed(const char *path);
 /* Whether a file starts like a script rather than a binary. Keeps errno. */
 bool loader_is_text(const char *path);

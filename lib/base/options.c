@@ -50,7 +50,7 @@ static void print_help(const struct usage *usage, size_t own)
         int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
         width += printf("--%s%s%s", spec->name, argument_kind(spec) == required_argument ? " " : "",
                         spec->value ? spec->value : "");
-        printf("%*s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 2, "", spec->help);
+        printf("%*s%s\n", width < HELP_COLUMN - 2 ? HELP_COLUMN - width : 2, "", spec->help);
     }
     printf("\nSee %s(1).\n", program_name());
 }

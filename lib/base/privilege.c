@@ -14,7 +14,7 @@ int privilege_forbid_gain(struct error *error)
     return 0;
 }
 
-int privilege_drop(struct error *error)
+int privilege_keep_only(uint32_t kept, struct error *error)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -23,17 +23,23 @@ int privilege_drop(struct error *error)
 
     /* Without CAP_SETPCAP the bounding set must stay; no_new_privs makes it harmless. */
     for (long bit = 0; held[0].effective & CAP_TO_MASK(CAP_SETPCAP); bit++) {
-        if (prctl(PR_CAPBSET_DROP, bit, 0L, 0L, 0L) == 0)
+        if ((bit < 32 && kept & CAP_TO_MASK(bit)) || prctl(PR_CAPBSET_DROP, bit, 0L, 0L, 0L) == 0)
             continue;
         if (errno == EINVAL && bit > CAP_LAST_CAP)
             break;
         return fail_errno(error, "cannot empty the capability bounding set");
     }
     /* The ambient set follows the permitted one. */
-    const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    if (syscall(SYS_capset, &header, none) < 0)
+    const struct __user_cap_data_struct left[_LINUX_CAPABILITY_U32S_3] = {
+        {.effective = held[0].effective & kept, .permitted = held[0].effective & kept}};
+    if (syscall(SYS_capset, &header, left) < 0)
         return fail_errno(error, "cannot drop capabilities");
     return privilege_forbid_gain(error);
+}
+
+int privilege_drop(struct error *error)
+{
+    return privilege_keep_only(0, error);
 }
 
 int descriptors_close(const int *keep, size_t count, struct error *error)

@@ -15,10 +15,17 @@ enum {
 
 /*
  * Call first. Holds the place of any closed standard descriptor until exec, so that no file of
- * ours becomes the command's stdin, stdout or stderr.
+ * ours becomes the command's stdin, stdout or stderr, and takes over from the link before.
  */
 MUST_CHECK int program_start(const char *name, struct error *error);
 const char *program_name(void);
+
+/* The directory of the programs that were installed with this one. */
+const char *program_directory(void);
+/* The path of one of those, which may also be in libexec. The caller frees it. */
+char *program_find(const char *name, struct error *error);
+/* Sets an environment variable, or removes it if the value is NULL. */
+void variable_set(const char *name, const char *value);
 
 /* One line on stderr, "tool: text", with control characters escaped. */
 void report(const char *format, ...) PRINTF_LIKE(1);

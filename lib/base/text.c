@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,6 +53,12 @@ void text_add_n(struct text *text, const void *bytes, size_t length)
 void text_add(struct text *text, const char *string)
 {
     text_add_n(text, string, strlen(string));
+}
+
+void text_add_le(struct text *text, uint64_t number, size_t size)
+{
+    number = htole64(number);
+    text_add_n(text, &number, size);
 }
 
 void text_addf(struct text *text, const char *format, ...)
@@ -159,6 +166,8 @@ const char *str_after(const char *string, const char *prefix)
 
 bool str_list_has(const char *list, char separator, const char *word)
 {
+    if (strchr(word, separator) != NULL)
+        return false;
     while (list != NULL) {
         const char *rest = str_after(list, word);
         if (rest != NULL && (*rest == separator || *rest == '\0'))

@@ -24,6 +24,8 @@ void text_truncate(struct text *text, size_t length);
 
 void text_add(struct text *text, const char *string);
 void text_add_n(struct text *text, const void *bytes, size_t length);
+/* An unsigned integer in `size` bytes, as cursor_le reads it. */
+void text_add_le(struct text *text, uint64_t number, size_t size);
 void text_addf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 
 /* Controls, line separators and direction marks: what must not reach a terminal. */

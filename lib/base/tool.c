@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "base/child.h"
+#include "base/notes.h"
 #include "base/program.h"
 
 enum {
@@ -17,7 +17,12 @@ enum {
 
 static char *locate(const char *name, struct error *error)
 {
-    return *name == '/' ? str_copy(name) : chain_find(name, error);
+    return *name == '/' ? str_copy(name) : program_find(name, error);
+}
+
+int tool_hand_on(struct error *error)
+{
+    return events_hand_on(true, error) < 0 ? -1 : notes_hand_on(error);
 }
 
 int tool_run(const struct strlist *words, int input, struct error *error)
@@ -29,7 +34,7 @@ int tool_run(const struct strlist *words, int input, struct error *error)
     pid_t pid = child_fork(&child, error);
     if (child.pid == 0) {
         if (pid == 0 && (input < 0 || dup2(input, STDIN_FILENO) == STDIN_FILENO) &&
-            events_hand_on(true, error) == 0)
+            tool_hand_on(error) == 0)
             execv(path, words->items);
         error_set_errno(error, "cannot execute %s", path);
         refuse(error);
@@ -63,13 +68,14 @@ static pid_t start(const char *path, const struct tool_call *call, int output, i
 }
 
 /* Reads both pipes to their ends, so that the program never waits on the other one. */
-static void collect(const struct tool_call *call, int output, int errors)
+static bool collect(const struct tool_call *call, int output, int errors)
 {
     struct pollfd pipes[] = {{.fd = output, .events = POLLIN}, {.fd = errors, .events = POLLIN}};
     struct text *const texts[] = {call->output, call->errors};
+    bool fits = true;
     while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
         if (poll(pipes, COUNT_OF(pipes), -1) < 0 && errno != EINTR)
-            return;
+            return false;
         for (size_t i = 0; i < COUNT_OF(pipes); i++) {
             char bytes[4096];
             if (pipes[i].revents == 0)
@@ -77,10 +83,13 @@ static void collect(const struct tool_call *call, int output, int errors)
             const ssize_t length = read(pipes[i].fd, bytes, sizeof(bytes));
             if (length <= 0)
                 pipes[i].fd = -1;
-            else if (texts[i] != NULL && texts[i]->length + (size_t)length <= MOST_KEPT)
+            else if (texts[i] != NULL && texts[i]->length + (size_t)length > MOST_KEPT)
+                fits = false;
+            else if (texts[i] != NULL)
                 text_add_n(texts[i], bytes, (size_t)length);
         }
     }
+    return fits;
 }
 
 /* Returns the wait status, or sets errno only. */
@@ -93,14 +102,15 @@ static int capture(const char *path, const struct tool_call *call)
         pid = start(path, call, output[1], errors[1]);
     cleanup_close(&output[1]);
     cleanup_close(&errors[1]);
-    if (pid > 0)
-        collect(call, output[0], errors[0]);
+    const bool is_whole = pid <= 0 || collect(call, output[0], errors[0]);
     cleanup_close(&output[0]);
     cleanup_close(&errors[0]);
     int status = -1;
     while (pid > 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
         continue;
-    return status;
+    if (!is_whole)
+        errno = EMSGSIZE;
+    return is_whole ? status : -1;
 }
 
 int tool_capture(const struct tool_call *call, struct error *error)

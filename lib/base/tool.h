@@ -8,6 +8,9 @@
 #include "base/strlist.h"
 #include "base/text.h"
 
+/* For a process that is about to execute a program of the toolchain: the notes and the events. */
+MUST_CHECK int tool_hand_on(struct error *error);
+
 /*
  * Runs it as a part of this program, with our output, events and signals. `input` becomes its
  * stdin, unless it is -1. Returns its exit status, and it has said why if that is not 0; or -1.
@@ -20,7 +23,9 @@ struct tool_call {
     /* NULL for ours. */
     char *const *environment;
     const char *directory;
-    /* What it writes is appended to these, up to 4 MiB each. They may be one text. */
+    /*
+     * What it writes is appended to these, and more than 4 MiB is an error. They may be one text.
+     */
     struct text *output;
     /* NULL leaves it our stderr. */
     struct text *errors;

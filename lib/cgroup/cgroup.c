@@ -155,6 +155,30 @@ int cgroup_create(struct cgroup *group, const struct cgroup_limits *limits,
     return 0;
 }
 
+bool cgroup_exists(const struct cgroup *group)
+{
+    for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
+        if (group->nodes[i].path != NULL)
+            return true;
+    }
+    return false;
+}
+
+bool cgroup_is_in_run(void)
+{
+    AUTO_TEXT struct text groups = {0};
+    struct error unreadable;
+    if (file_read(AT_FDCWD, "/proc/self/cgroup", 1 << 16, &groups, &unreadable) < 0)
+        return true;
+    char *rest = NULL;
+    for (char *name = strtok_r(groups.data, "/\n", &rest); name != NULL;
+         name = strtok_r(NULL, "/\n", &rest)) {
+        if (node_is_name(name, ""))
+            return true;
+    }
+    return false;
+}
+
 pid_t cgroup_fork(struct cgroup *group, struct error *error)
 {
     if (group->unified != NULL) {
@@ -185,6 +209,24 @@ int cgroup_enter(const struct cgroup *group, struct error *error)
             return fail_prefix(error, "cannot enter the cgroup %s", node->path);
     }
     return 0;
+}
+
+void cgroup_release(const struct cgroup *group, pid_t pid)
+{
+    struct error error;
+    AUTO_LAYOUT struct layout own = {0};
+    AUTO_FREE char *number = str_format("%d", pid);
+    for (enum controller each = 0; each < CONTROLLER_COUNT; each++) {
+        if (group->node_of[each] == NULL || (!own.of[each].path && layout_read(&own, &error) < 0))
+            continue;
+        /*
+         * The process has one thread, and v1 moves a thread without waiting for the whole machine.
+         */
+        AUTO_FREE char *file =
+            str_format("%s/%s", own.of[each].path, own.of[each].unified ? "cgroup.procs" : "tasks");
+        if (file_put(AT_FDCWD, file, number, &error) < 0)
+            report("warning: the limits will bind the work after the command too: %s", error.text);
+    }
 }
 
 static bool in_v2(const struct cgroup *group, enum controller controller)
@@ -280,7 +322,7 @@ void cgroup_remove(struct cgroup *group)
             report("warning: %s", error.text);
     }
     home_leave(&group->home);
-    *group = (struct cgroup){.limits = CGROUP_NO_LIMITS, .memory_alarm = -1};
+    *group = CGROUP_NONE;
 }
 
 void cgroup_sweep(const struct cgroup *group)

@@ -36,6 +36,8 @@ struct cgroup {
     bool born_inside;
 };
 
+#define CGROUP_NONE ((struct cgroup){.limits = CGROUP_NO_LIMITS, .memory_alarm = -1})
+
 /*
  * A limit that cannot be set is an error unless `effort`, which may be NULL, excuses it. This
  * process may move to another cgroup, so call it before starting any child. `group` must not move.
@@ -43,10 +45,17 @@ struct cgroup {
 MUST_CHECK int cgroup_create(struct cgroup *group, const struct cgroup_limits *limits,
                              struct best_effort *effort, struct error *error);
 
+bool cgroup_exists(const struct cgroup *group);
+/* Whether this process may be in the cgroup of some run. */
+bool cgroup_is_in_run(void);
+
 /* fork(2) for a process with one thread. In v2 it saves cgroup_enter a wait of milliseconds. */
 MUST_CHECK pid_t cgroup_fork(struct cgroup *group, struct error *error);
 /* For the child of any fork, before it has threads. */
 MUST_CHECK int cgroup_enter(const struct cgroup *group, struct error *error);
+
+/* Moves a process out, to where this one is. */
+void cgroup_release(const struct cgroup *group, pid_t pid);
 
 /* Wakes poll(2) when cgroup_out_of_memory may have become true, until that is called. */
 struct pollfd cgroup_memory_alarm(const struct cgroup *group);

@@ -40,7 +40,8 @@ MUST_CHECK int controller_set(enum controller controller, int directory, bool un
 MUST_CHECK int controller_adopt_limits(const char *path, struct cgroup_limits *limits,
                                        struct error *error);
 
-/* The number after `key` in a file of "key value" lines, or with NULL the file's only one; or -1.
+/*
+ * The number after `key` in a file of "key value" lines, or with NULL the file's only one; or -1.
  */
 int64_t control_read(int directory, const char *file, const char *key);
 /* The same for a file's contents. */

@@ -10,11 +10,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/program.h"
 #include "base/tool.h"
 #include "base/units.h"
@@ -30,10 +32,31 @@ bool systemd_is_running(void)
     return access("/run/systemd/system", F_OK) == 0;
 }
 
-bool systemd_has_delegated(const char *path)
+static bool is_marked(const char *path, const char *attribute)
 {
     char mark;
-    return getxattr(path, "user.delegate", &mark, 1) == 1 && mark == '1';
+    return getxattr(path, attribute, &mark, 1) == 1 && mark == '1';
+}
+
+/*
+ * The system's manager gives a unit's cgroup to its user only to delegate it. A user's manager owns
+ * its own cgroup and all below, and so shows nothing by that.
+ */
+static bool was_handed_over(const char *path)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    struct stat own;
+    struct stat above;
+    return !str_after(path_base(path), "user@") && stat(path, &own) == 0 &&
+           own.st_uid == geteuid() && own.st_uid != 0 && stat(parent, &above) == 0 &&
+           above.st_uid == 0;
+}
+
+/* systemd 249 sets no attribute that a user can read. */
+bool systemd_has_delegated(const char *path)
+{
+    return is_marked(path, "user.delegate") || is_marked(path, "trusted.delegate") ||
+           was_handed_over(path);
 }
 
 /* The request names this process by pid, so the other end must share its PID namespace. */

@@ -8,7 +8,7 @@
 #define SCOPE_SUFFIX ".scope"
 
 bool systemd_is_running(void);
-/* Whether systemd has marked a cgroup as one that it leaves to its occupants. */
+/* Whether systemd leaves a cgroup to its occupants, as its mark or its owner shows. */
 bool systemd_has_delegated(const char *path);
 /*
  * Has this process moved to a new delegated scope, which systemd removes once it is empty. The

@@ -1,13 +1,13 @@
 /*
- * Writes a plan back in two phases. The first makes every new file in a stage, a directory out of
- * sight, and may fail or be stopped at no cost. The second only renames, and makes directories.
+ * Writes a plan back, whole or not at all. First every new file is made in a stage, a directory out
+ * of sight, which may fail or be stopped at no cost. Then the steps of a journal put them in place.
  */
 #pragma once
 
 #include <signal.h>
 
 #include "changes/host.h"
-#include "changes/record.h"
+#include "changes/journal.h"
 
 struct application {
     struct change_tree *tree;
@@ -17,18 +17,23 @@ struct application {
     int layer;
     /* Stops the first phase when it is not 0. */
     const volatile sig_atomic_t *interrupted;
+    /* As in struct transaction. */
+    bool may_finish;
 
     int stage;
     size_t serial;
+    /* The file system can exchange two files. */
+    bool can_swap;
 };
 
 /* In stage.c. Afterwards the caller closes job->stage, and has the record remove it. */
 MUST_CHECK int stage_changes(struct application *job, struct error *error);
-/* In commit.c. A path that has changed since the plan is left alone, and marked as a conflict. */
-MUST_CHECK int commit_changes(struct application *job, struct error *error);
-
-struct stage_name {
-    char text[24];
-};
-
-struct stage_name stage_name(size_t serial);
+/* In commit.c. A path that has changed since the plan is marked as a conflict. */
+enum journal_end commit_changes(struct application *job, struct error *error);
+/* In times.c: after the commit, gives directories their modification times, as far as it may. */
+void times_apply(const struct application *job);
+/* In restat.c: after the commit too. */
+void indexes_restat(const struct application *job);
+/* In superseded.c: before the commit, keeps the host's versions that the plan wants saved. */
+MUST_CHECK int superseded_save(const struct application *job, struct record *record,
+                               struct error *error);

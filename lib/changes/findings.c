@@ -48,6 +48,7 @@ static struct findings read_findings(struct change_tree *tree, struct reading re
 {
     vec_each (stray, &tree->strays)
         offer(&reading, &(struct finding){stray->name, stray->refusal});
+    visit(&reading, &tree->root, ".", NULL);
     tree_walk(tree, visit, &reading, NULL);
     return reading.seen;
 }

@@ -70,7 +70,7 @@ static int take_upper(struct intake *intake, const char *given, bool keep, struc
         intake->stranded = keep && !intake->holder.kept;
         return intake->stranded ? fail_advise(error, "the changes are still in %s", upper) : -1;
     }
-    /* If its old place has gone meanwhile, so has whoever wanted it back. */
+    /* This fails if the run that owned the directory has gone, and then nobody needs it. */
     if (parked != NULL)
         renameat(intake->holder.directory.fd, RECORD_UPPER, AT_FDCWD, upper);
     record_end(&intake->holder);

@@ -1,8 +1,11 @@
-/* What applying has written, so that a holder does not take it for the host's own edits. */
+/* Records for a holder's ledger, so that it does not take what was applied for the host's edits. */
 #pragma once
 
 #include "changes/host.h"
 
-/* Writes the records of channel/ledger.h to `fd`: never none, since the root has one. */
-MUST_CHECK int receipt_write(struct change_tree *tree, const struct workspace *workspace, int fd,
-                             struct error *error);
+/*
+ * Writes a byte to `fd` that says whether the layer was `applied`, and then the records. A path
+ * where the copy is to get the host's version, such as a conflict, gets one that matches no file.
+ */
+MUST_CHECK int receipt_write(struct change_tree *tree, const struct workspace *workspace,
+                             bool applied, int fd, struct error *error);

@@ -6,47 +6,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
-#include "base/chain.h"
+#include "base/draft.h"
 #include "base/events.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/program.h"
-#include "layer/draft.h"
 
-#define KEPT_PREFIX "kept-"
 enum {
-    PLACES = 3,
     README_MOST = 1 << 20
 };
-
-static char *place_path(size_t place)
-{
-    if (place > 0)
-        return str_format("%s/cordon-changes-%u", place == 1 ? "/var/tmp" : "/dev/shm", geteuid());
-    const char *state = chain_getenv("XDG_STATE_HOME");
-    if (state != NULL && *state == '/')
-        return path_join(state, "cordon/changes");
-    AUTO_FREE char *home = dirs_home();
-    return home ? path_join(home, ".local/state/cordon/changes") : NULL;
-}
-
-/* Anybody could have made a directory of that name in a shared place. */
-static bool is_private(const char *path)
-{
-    struct stat status;
-    return path != NULL && lstat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
-           status.st_uid == geteuid() && (status.st_mode & 022) == 0;
-}
 
 static bool has(const struct record *record, const char *name)
 {
     return faccessat(record->directory.fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static void release(struct record *record)
+void record_release(struct record *record)
 {
     cleanup_close(&record->layer);
     cleanup_close(&record->directory.fd);
@@ -63,7 +40,7 @@ static int create_here(struct record *record, bool with_layer, struct error *err
         return fail(error, "there is no home directory");
     if (directory_make(AT_FDCWD, place, 0700, error) < 0)
         return -1;
-    if (!is_private(place))
+    if (!place_is_private(place))
         return fail(error, "cannot use %s: it is not a directory of this user's alone", place);
     if (run_directory_make(place, &record->directory, error) < 0)
         return -1;
@@ -79,7 +56,7 @@ static int create_here(struct record *record, bool with_layer, struct error *err
 
 int record_create(struct record *record, bool with_layer, struct error *error)
 {
-    for (; record->place < PLACES; record->place++) {
+    for (; record->place < PLACE_COUNT; record->place++) {
         if (create_here(record, with_layer, error) == 0)
             return 0;
     }
@@ -115,6 +92,8 @@ int record_keep(struct record *record, const char *item, struct error *error)
 
     /* The changes matter more than this note, so a full disk is no failure here. */
     struct error ignored;
+    if (record->command == NULL)
+        return 0;
     AUTO_FREE char *command = command_for(record, item);
     AUTO_FREE char *note = str_format("%s\n", command);
     (void)!file_replace(record->directory.fd, "README", note, strlen(note), &ignored);
@@ -169,28 +148,17 @@ struct record record_blank(const char *command, uint64_t size_limit)
 
 static bool claim(struct record *record, const char *path)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || access(path, F_OK) < 0)
+    const int fd = run_directory_claim(path);
+    if (fd < 0)
         return false;
-    record->directory = (struct run_directory){str_copy(path), fd_take(&fd)};
+    record->directory = (struct run_directory){str_copy(path), fd};
     record->kept = true;
     return true;
 }
 
 void records_list(struct strlist *paths)
 {
-    struct error ignored;
-    for (size_t i = 0; i < PLACES; i++) {
-        AUTO_FREE char *place = place_path(i);
-        AUTO_STRLIST struct strlist names = {0};
-        if (!is_private(place) || directory_list(AT_FDCWD, place, &names, &ignored) < 0)
-            continue;
-        strlist_sort(&names);
-        vec_each (name, &names) {
-            if (str_after(*name, KEPT_PREFIX))
-                strlist_adopt(paths, path_join(place, *name));
-        }
-    }
+    stores_list(KEPT_PREFIX, paths);
 }
 
 bool record_resume(struct record *record, const char *source)
@@ -203,9 +171,9 @@ bool record_resume(struct record *record, const char *source)
         const char *item = real && wanted ? path_below(wanted, real) : NULL;
         if (item != NULL && str_list_has(RECORD_LAYER "," RECORD_UPPER, ',', item)) {
             const bool claimed = claim(record, *path);
-            /* This run could be killed too. */
+            /* If this run is killed too, the next one must announce the changes again. */
             if (claimed)
-                unlinkat(record->directory.fd, "announced", 0);
+                unlinkat(record->directory.fd, RECORD_ANNOUNCED, 0);
             return claimed;
         }
     }
@@ -216,6 +184,9 @@ void record_remove_stage(const struct record *record)
 {
     struct error ignored;
     char elsewhere[PATH_MAX] = "";
+    /* While there is a journal, the stage holds the workspace's old files. */
+    if (has(record, RECORD_JOURNAL))
+        return;
     if (readlinkat(record->directory.fd, RECORD_STAGE, elsewhere, sizeof(elsewhere) - 1) > 0 &&
         str_after(path_base(elsewhere), STAGE_PREFIX))
         tree_remove(AT_FDCWD, elsewhere, &ignored);
@@ -232,8 +203,13 @@ static void announce(struct record *record, const char *lead, const char *comman
     struct event event = event_begin("changes-kept");
     event_string(&event, "path", path);
     event_end(&event);
-    mknodat(record->directory.fd, "announced", S_IFREG | 0600, 0);
-    release(record);
+    mknodat(record->directory.fd, RECORD_ANNOUNCED, S_IFREG | 0600, 0);
+    record_release(record);
+}
+
+void record_announce_as(struct record *record, const char *lead)
+{
+    announce(record, lead, "");
 }
 
 void record_announce(struct record *record, bool worth_retrying)
@@ -241,7 +217,7 @@ void record_announce(struct record *record, bool worth_retrying)
     if (record->directory.path == NULL)
         return;
     record_remove_stage(record);
-    /* They may be here for a long time. */
+    /* The changes may wait here for a long time, so they must survive a crash. */
     if (record->layer >= 0)
         fsync(record->layer);
     fsync(record->directory.fd);
@@ -253,37 +229,50 @@ void record_announce(struct record *record, bool worth_retrying)
 void record_end(struct record *record)
 {
     if (record->directory.path == NULL) {
-        release(record);
+        record_release(record);
         return;
     }
     struct error ignored;
     record_remove_stage(record);
-    /* Half of an upper directory must not be left for the whole. */
+    /* Renamed first, so that a kill cannot leave half an upper directory that looks whole. */
     renameat(record->directory.fd, RECORD_UPPER, record->directory.fd, RECORD_STAGE);
     unlinkat(record->directory.fd, RECORD_LAYER, 0);
     tree_remove(AT_FDCWD, record->directory.path, &ignored);
-    release(record);
+    record_release(record);
 }
 
-void records_recover(void)
+void records_remove_stages(void)
 {
     AUTO_STRLIST struct strlist paths = {0};
     records_list(&paths);
     vec_each (path, &paths) {
         struct record record = record_blank(NULL, 0);
-        AUTO_FREE char *mark = path_join(*path, "announced");
-        if (access(mark, F_OK) == 0 || !claim(&record, *path))
+        struct stat status;
+        AUTO_FREE char *stage = path_join(*path, RECORD_STAGE);
+        if (lstat(stage, &status) == 0 && claim(&record, *path))
+            record_remove_stage(&record);
+        record_release(&record);
+    }
+}
+
+void records_recover(void)
+{
+    AUTO_STRLIST struct strlist paths = {0};
+    stores_list_unannounced(&paths);
+    vec_each (path, &paths) {
+        struct record record = record_blank(NULL, 0);
+        if (!claim(&record, *path))
             continue;
         if (!has(&record, RECORD_LAYER) && !has(&record, RECORD_UPPER)) {
             record_end(&record);
             continue;
         }
-        record_remove_stage(&record);
         struct error ignored;
         AUTO_TEXT struct text note = {0};
         const bool noted =
             file_read(record.directory.fd, "README", README_MOST, &note, &ignored) == 0;
-        announce(&record, "an earlier run was killed; its changes are",
+        announce(&record,
+                 "an earlier run was killed, and nothing of it is applied; its changes are",
                  noted ? str_trim(note.data) : "");
     }
 }

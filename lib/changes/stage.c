@@ -11,27 +11,20 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/draft.h"
+#include "base/file.h"
 #include "base/path.h"
-#include "layer/draft.h"
 
 enum {
     COPY_BYTES = 8 << 20
 };
-
-struct stage_name stage_name(size_t serial)
-{
-    struct stage_name name;
-    snprintf(name.text, sizeof(name.text), "%zu", serial);
-    return name;
-}
 
 static int open_unnamed(int directory)
 {
     return openat(directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
 }
 
-/* Beside the layer if files can move from there to the workspace, and otherwise in the workspace.
- */
+/* The stage is in the record if that is on the same mount, and otherwise in the workspace. */
 static int open_stage(struct application *job, struct error *error)
 {
     const int record = job->record->directory.fd;
@@ -48,11 +41,20 @@ static int open_stage(struct application *job, struct error *error)
             mkdirat(job->workspace->fd, name, 0700) == 0)
             job->stage = host_enter(job->workspace->fd, name);
     }
-    return job->stage < 0 ? fail_errno(error, "cannot write in %s", job->workspace->path) : 0;
+    if (job->stage < 0)
+        return fail_errno(error, "cannot write in %s", job->workspace->path);
+    job->can_swap = mknodat(job->stage, "a", S_IFREG, 0) == 0 &&
+                    mknodat(job->stage, "b", S_IFREG, 0) == 0 &&
+                    renameat2(job->stage, "a", job->stage, "b", RENAME_EXCHANGE) == 0;
+    unlinkat(job->stage, "a", 0);
+    unlinkat(job->stage, "b", 0);
+    return 0;
 }
 
 static int copy_data(const struct application *job, const struct content *content, int fd)
 {
+    if (content->bytes != NULL)
+        return write_all(fd, content->bytes, content->size);
     uint64_t end = 0;
     for (size_t i = 0; i < content->piece_count; i++) {
         const struct piece *piece = &content->pieces[i];
@@ -105,13 +107,29 @@ static int stage_file(const struct application *job, const struct change *change
     if (fd < 0 || copy_data(job, content, fd) < 0 ||
         (unnamed && unnamed_link(fd, job->stage, name) < 0))
         return -1;
-    if (S_ISREG(change->host.mode))
+    if (S_ISREG(change->host.mode)) {
         inherit(fd, nearest, change->name);
+        /* As ext4 does by itself before a plain rename, lest a crash leave neither version. */
+        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
     const struct timespec times[] = {{.tv_nsec = UTIME_NOW}, content->modified};
     if (futimens(fd, times) < 0 || fchmod(fd, accepted_permissions(content->mode)) < 0)
         return -1;
     /* A network file system may report a full disk only now. */
     return close(fd_take(&fd));
+}
+
+static int stage_content(const struct application *job, const struct change *change, int nearest,
+                         const char *name)
+{
+    const struct content *content = change->content;
+    if (S_ISLNK(content->mode))
+        return symlinkat(content->target, job->stage, name);
+    if (S_ISREG(content->mode))
+        return stage_file(job, change, nearest, name);
+    if (mkfifoat(job->stage, name, 0600) < 0)
+        return -1;
+    return fchmodat(job->stage, name, accepted_permissions(content->mode), 0);
 }
 
 static int stage_one(struct application *job, struct change *change, int nearest)
@@ -122,13 +140,13 @@ static int stage_one(struct application *job, struct change *change, int nearest
     if (content->staged != 0)
         return linkat(job->stage, stage_name(content->staged).text, job->stage, name.text, 0);
     content->staged = change->staged;
-    if (S_ISLNK(content->mode))
-        return symlinkat(content->target, job->stage, name.text);
-    if (S_ISREG(content->mode))
-        return stage_file(job, change, nearest, name.text);
-    if (mkfifoat(job->stage, name.text, 0600) < 0)
+    struct stat status;
+    if (stage_content(job, change, nearest, name.text) < 0 ||
+        fstatat(job->stage, name.text, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
-    return fchmodat(job->stage, name.text, accepted_permissions(content->mode), 0);
+    const struct stamp stamp = stamp_of(&status);
+    content->staged_mark = step_mark(&stamp);
+    return 0;
 }
 
 /* `nearest` is the directory in the workspace, or else the nearest above it that is there. */
@@ -140,7 +158,7 @@ static int stage_children(struct application *job, const struct change *parent, 
     vec_each (item, &children) {
         struct change *change = *item;
         const mode_t type = change_type(change);
-        if (change->refusal != REFUSAL_NONE || type == 0)
+        if (change->refusal != REFUSAL_NONE || type == 0 || change->idle || change->merge != NULL)
             continue;
         text_addf(path, "%s%s", length ? "/" : "", change->name);
         const bool enters = S_ISDIR(type) && S_ISDIR(change->host.mode);
@@ -161,6 +179,9 @@ int stage_changes(struct application *job, struct error *error)
 {
     AUTO_TEXT struct text path = {0};
     job->stage = -1;
+    /* An earlier attempt may have been undone. */
+    vec_each (content, &job->tree->contents)
+        (*content)->staged = 0;
     if (open_stage(job, error) < 0)
         return -1;
     return stage_children(job, &job->tree->root, job->workspace->fd, &path, error);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/walk.h"
+#include "changes/protected.h"
 #include "layer/name.h"
 #include "layer/reader.h"
 
@@ -12,8 +14,6 @@
 #define APPARENT_BYTES_MOST (UINT64_C(1) << 40)
 
 enum {
-    /* Every walk holds a descriptor and a stack frame for each level. */
-    DEPTH_MOST = 256,
     MEMORY_MOST = 512 << 20,
     STRAY_NAME_MOST = 300,
     DISK_BLOCK = 4096,
@@ -35,7 +35,7 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const struct change *)a)->name, ((const struct change *)b)->name);
 }
 
-static struct change *find_child(const struct change *parent, const char *name)
+struct change *change_find(const struct change *parent, const char *name)
 {
     struct change **found =
         tfind(&(struct change){.name = (char *)name}, &parent->children, by_name);
@@ -44,7 +44,7 @@ static struct change *find_child(const struct change *parent, const char *name)
 
 struct change *change_child(struct change *parent, const char *name, bool *added)
 {
-    struct change *child = find_child(parent, name);
+    struct change *child = change_find(parent, name);
     *added = child == NULL;
     if (child == NULL) {
         child = mem_alloc(sizeof(*child));
@@ -53,6 +53,26 @@ struct change *change_child(struct change *parent, const char *name, bool *added
             out_of_memory();
     }
     return child;
+}
+
+static void *duplicate(const void *bytes, size_t size)
+{
+    return bytes ? memcpy(mem_alloc(size + 1), bytes, size) : NULL;
+}
+
+void change_own_content(struct change_tree *tree, struct change *change, const struct text *bytes)
+{
+    const struct content *shared = change->content;
+    struct content *own = change->content = mem_alloc(sizeof(*own));
+    vec_push(&tree->contents, own);
+    *own = (struct content){shared->mode, shared->modified, bytes ? bytes->length : shared->size,
+                            shared->target ? str_copy(shared->target) : NULL};
+    if (bytes != NULL) {
+        own->bytes = duplicate(text_string(bytes), bytes->length);
+    } else {
+        own->piece_count = shared->piece_count;
+        own->pieces = duplicate(shared->pieces, shared->piece_count * sizeof(*own->pieces));
+    }
 }
 
 mode_t change_type(const struct change *change)
@@ -85,7 +105,7 @@ static struct change *look_up(struct parse *parse, char *path, bool create)
     struct change *at = &parse->tree->root;
     bool added = false;
     for (char *name; at != NULL && path != NULL && *(name = strsep(&path, "/")) != '\0';) {
-        at = create ? change_child(at, name, &added) : find_child(at, name);
+        at = create ? change_child(at, name, &added) : change_find(at, name);
         if (added) {
             parse->entries += path != NULL;
             parse->memory += sizeof(*at) + strlen(name);
@@ -160,7 +180,10 @@ static void read_hard_link(struct parse *parse, struct change *change, const cha
     struct content *content = target ? target->content : NULL;
     change->content = content != NULL && !S_ISDIR(content->mode) ? content : NULL;
     change->dangling = change->content == NULL;
-    parse->apparent += change->dangling ? 0 : content->size;
+    if (change->dangling)
+        return;
+    content->is_linked = true;
+    parse->apparent += content->size;
 }
 
 static int read_entry(struct parse *parse, struct error *error)
@@ -170,7 +193,7 @@ static int read_entry(struct parse *parse, struct error *error)
     struct layer_name name;
     layer_name_parse(raw, &name);
     enum refusal refusal = judge_name(&name);
-    if (refusal == REFUSAL_NONE && name.depth > DEPTH_MOST)
+    if (refusal == REFUSAL_NONE && name.depth > DEEPEST_PATH)
         refusal = REFUSAL_NAME;
     parse->entries++;
     if (refusal != REFUSAL_NONE) {
@@ -183,8 +206,8 @@ static int read_entry(struct parse *parse, struct error *error)
     struct change *change = look_up(parse, name.path, true);
     change->whiteout |= name.kind == NAME_WHITEOUT;
     change->opaque |= name.kind == NAME_OPAQUE;
-    /* The workspace's own permissions are not the command's to change. */
-    if (name.kind != NAME_PLAIN || change == &parse->tree->root)
+    if (name.kind != NAME_PLAIN ||
+        (change == &parse->tree->root && archive_entry_filetype(entry) != AE_IFDIR))
         return 0;
     change->dangling = false;
     if (archive_entry_hardlink(entry) == NULL)
@@ -210,6 +233,9 @@ static void free_change(void *item)
 {
     struct change *change = item;
     tdestroy(change->children, free_change);
+    vec_each (removal, &change->removals)
+        free(removal->path);
+    free(change->removals.items);
     free(change->name);
     free(change);
 }
@@ -222,16 +248,20 @@ void tree_free(struct change_tree *tree)
     vec_each (content, &tree->contents) {
         free((*content)->target);
         free((*content)->pieces);
+        free((*content)->bytes);
         free((*content)->archived);
         free(*content);
     }
+    vec_each (amendment, &tree->amendments)
+        amendment_free(*amendment);
+    free(tree->amendments.items);
     free(tree->strays.items);
     free(tree->contents.items);
 }
 
 static void collect(const void *item, VISIT visit, void *list)
 {
-    if (visit == postorder || visit == leaf)
+    if ((visit == postorder || visit == leaf) && !(*(struct change *const *)item)->left_out)
         vec_push((struct change_list *)list, *(struct change *const *)item);
 }
 

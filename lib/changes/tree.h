@@ -1,7 +1,7 @@
 /*
  * A layer of changes as a tree in memory.
  *
- * The tar is parsed once (tree.c), the tree is compared with the workspace and judged (plan.h),
+ * The tar is parsed once (tree.c), the tree is compared with the workspace and judged (review.h),
  * and what was accepted is saved (writer.h) or written back (apply.h). Those later steps take
  * names from the tree and only raw file data from the tar, so they cannot read it differently.
  */
@@ -10,7 +10,9 @@
 #include <sys/stat.h>
 
 #include "base/strlist.h"
+#include "base/text.h"
 #include "changes/verdict.h"
+#include "channel/ledger.h"
 #include "layer/stream.h"
 
 /* A stretch of a file's data, and where it lies in the file that holds it. */
@@ -28,9 +30,16 @@ struct content {
     char *target;
     struct piece *pieces;
     size_t piece_count;
+    /* In place of pieces: all of the data, which the plan has made. */
+    char *bytes;
+    bool is_linked;
+    /* For git's index, once it is reviewed: git_index_digest. Otherwise 0. */
+    uint64_t digest;
 
-    /* The first name that it got in the stage, and in an archive. */
+    /* The slot of its first name in the stage, and step_mark of that file. */
     size_t staged;
+    uint64_t staged_mark;
+    /* Its first path in the archive that is being saved. */
     char *archived;
 };
 
@@ -43,15 +52,10 @@ enum action {
     ACTION_DELETE,
 };
 
-/* What the workspace had at a path when the plan was made. */
-struct sighting {
-    /* 0 for nothing. */
-    mode_t mode;
-    bool linked;
-    ino_t inode;
-    off_t size;
-    struct timespec modified;
-    struct timespec changed;
+/* An entry of the workspace that is removed along with its directory. */
+struct removal {
+    char *path;
+    struct stamp stamp;
 };
 
 struct change {
@@ -67,10 +71,27 @@ struct change {
     void *children;
 
     /* The plan. Nothing below a refusal counts. */
+    enum repository_kind repository;
     enum refusal refusal;
     enum action action;
     bool conflict;
-    struct sighting host;
+    /* What the workspace had there when the plan was made. */
+    struct stamp host;
+    /* For a directory that is deleted: all that it holds, parents first. */
+    VEC(struct removal) removals;
+    /* The host's version came in while a command ran that may not have seen it, so it is saved. */
+    bool saves_host;
+    /* For a directory: the host has moved or removed it meanwhile; it gets the layer's time. */
+    bool recreates;
+    bool sets_time;
+    /* As if the layer did not have it. */
+    bool left_out;
+    /* The workspace already has this file, or one that means the same. */
+    bool idle;
+    /* The command left it as it was shown, so a saved layer omits it. */
+    bool unsaved;
+    /* A configuration file that is merged into the workspace's, not put in its place. */
+    struct amendment *merge;
     /* Its name in the stage, from 1. */
     size_t staged;
 };
@@ -96,6 +117,8 @@ struct change_tree {
     struct change root;
     VEC(struct stray) strays;
     VEC(struct content *) contents;
+    VEC(struct amendment *) amendments;
+    uint64_t merged_bytes;
 };
 
 MUST_CHECK int tree_read(struct change_tree *tree, struct stream *layer,
@@ -105,9 +128,12 @@ void tree_free(struct change_tree *tree);
 
 /* The file type that a path has after the change, or 0 if it is deleted. */
 mode_t change_type(const struct change *change);
+struct change *change_find(const struct change *parent, const char *name);
+/* Gives a change a content that it shares with no hard link, with `bytes` unless that is NULL. */
+void change_own_content(struct change_tree *tree, struct change *change, const struct text *bytes);
 /* Finds a child, or adds a blank one. */
 struct change *change_child(struct change *parent, const char *name, bool *added);
-/* The children, sorted by name. */
+/* The children that are not left out, sorted by name. */
 struct change_list change_children(const struct change *change);
 void change_list_free(struct change_list *list);
 #define AUTO_CHANGES __attribute__((cleanup(change_list_free)))

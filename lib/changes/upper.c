@@ -2,26 +2,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/file.h"
-
-/* The first path of a file that has several. */
-struct first_path {
-    ino_t inode;
-    char path[];
-};
+#include "base/first_names.h"
+#include "base/walk.h"
 
 struct packer {
     struct writer writer;
     /* With a leading slash. */
     struct text path;
-    /* A tsearch(3) tree of struct first_path. */
-    void *linked;
+    size_t depth;
+    struct first_names links;
     VEC(struct piece) pieces;
 };
 
@@ -29,28 +24,6 @@ struct packer {
 static const char *entry_name(const struct packer *packer)
 {
     return packer->path.data + (strstr(packer->path.data, "/" WHITEOUT_PREFIX) ? 0 : 1);
-}
-
-static int by_inode(const void *a, const void *b)
-{
-    const ino_t left = *(const ino_t *)a, right = *(const ino_t *)b;
-    return (left > right) - (left < right);
-}
-
-static const char *earlier_path(struct packer *packer, const struct stat *status)
-{
-    const char *name = entry_name(packer);
-    if (status->st_nlink < 2 || *name == '/')
-        return NULL;
-    struct first_path **found = tfind(&status->st_ino, &packer->linked, by_inode);
-    if (found != NULL)
-        return (*found)->path;
-    struct first_path *first = mem_alloc(sizeof(*first) + strlen(name) + 1);
-    first->inode = status->st_ino;
-    memcpy(first->path, name, strlen(name) + 1);
-    if (tsearch(first, &packer->linked, by_inode) == NULL)
-        out_of_memory();
-    return NULL;
 }
 
 /* Sets *loosened if the caller has to put the mode back. */
@@ -111,7 +84,13 @@ static int pack_directory(struct packer *packer, int fd, const struct content *c
     if (writer_add(&packer->writer, entry_name(packer), content, -1, NULL, error) < 0 ||
         (opaque == 'y' && writer_add_opaque(&packer->writer, entry_name(packer), error) < 0))
         return -1;
-    return pack_children(packer, fd, error);
+    /* A directory this deep will be refused, with everything below it. */
+    if (packer->depth >= DEEPEST_PATH)
+        return 0;
+    packer->depth++;
+    const int result = pack_children(packer, fd, error);
+    packer->depth--;
+    return result;
 }
 
 /* On failure, packer->path is the path at fault. */
@@ -123,7 +102,7 @@ static int pack_entry(struct packer *packer, int directory, const char *name, st
     const mode_t mode = status.st_mode;
     if (S_ISCHR(mode) && status.st_rdev == 0)
         return writer_add_whiteout(&packer->writer, entry_name(packer), error);
-    /* It meant something only to a process that has ended. */
+    /* A socket is of no use once its process has ended. */
     if (S_ISSOCK(mode))
         return 0;
 
@@ -136,7 +115,9 @@ static int pack_entry(struct packer *packer, int directory, const char *name, st
         .size = S_ISREG(mode) ? (uint64_t)status.st_size : 0,
         .target = S_ISLNK(mode) ? target : NULL,
     };
-    const char *link = S_ISDIR(mode) ? NULL : earlier_path(packer, &status);
+    const char *link = *entry_name(packer) == '/'
+                           ? NULL
+                           : first_names_meet(&packer->links, &status, entry_name(packer));
     if (link != NULL || (!S_ISDIR(mode) && content.size == 0))
         return writer_add(&packer->writer, entry_name(packer), &content, -1, link, error);
 
@@ -161,15 +142,16 @@ int upper_pack(const char *upper, struct sink *sink, struct error *error)
     if (fd < 0)
         return fail_errno(error, "cannot read %s", upper);
     struct packer packer = {0};
-    const bool packed = writer_open(&packer.writer, sink, error) == 0 &&
-                        pack_children(&packer, fd, error) == 0 &&
-                        writer_finish(&packer.writer, error) == 0;
+    const bool packed =
+        writer_open(&packer.writer, sink, error) == 0 &&
+        writer_add(&packer.writer, ".", &(struct content){status.st_mode}, -1, NULL, error) == 0 &&
+        pack_children(&packer, fd, error) == 0 && writer_finish(&packer.writer, error) == 0;
     if (!packed && packer.path.length > 0 && !packer.writer.sink_failed)
         error_prefix(error, "%.300s", packer.path.data + 1);
     if (loosened)
         fchmod(fd, status.st_mode & ALLPERMS);
     writer_close(&packer.writer);
-    tdestroy(packer.linked, free);
+    first_names_free(&packer.links);
     free(packer.pieces.items);
     text_free(&packer.path);
     return packed ? 0 : -1;

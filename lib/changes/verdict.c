@@ -19,7 +19,8 @@ static const struct {
     [REFUSAL_PROTECTED] = {"protected", "it is protected, or leads to a protected path"},
     [REFUSAL_GIT] = {"git", "git would take it for a new repository"},
     [REFUSAL_HARDLINK] = {"hardlink", "it is a hard link to no file of the layer"},
-    [REFUSAL_NAME] = {"name", "its name is too long, too deep, or starts with .wh."},
+    [REFUSAL_NAME] = {"name", "it is over 256 directories deep, or its name is too long or starts "
+                              "with .wh."},
     [REFUSAL_MOUNT] = {"mount", "it is on another file system, or holds one"},
     [REFUSAL_UNREADABLE] = {"unreadable", "what the workspace has there cannot be examined"},
 };
@@ -60,10 +61,14 @@ enum refusal judge_name(const struct layer_name *name)
 /* Other spellings count, because some file systems ignore case. */
 static bool makes_repository(const struct entry_facts *facts)
 {
-    if (facts->mode == 0 || strcasecmp(facts->name, ".git") != 0)
-        return false;
-    return !str_equal(facts->name, ".git") || !S_ISDIR(facts->mode) || !S_ISDIR(facts->host_mode) ||
-           facts->replaces;
+    if (facts->mode == 0 || facts->repository == REPOSITORY_BARRED)
+        return facts->mode != 0;
+    if (!str_equal(facts->name, ".git"))
+        return strcasecmp(facts->name, ".git") == 0;
+    if (!S_ISDIR(facts->mode))
+        return !S_ISREG(facts->mode) || !facts->admitted;
+    return facts->repository != REPOSITORY_GUARDED &&
+           (!S_ISDIR(facts->host_mode) || facts->replaces);
 }
 
 enum refusal judge_entry(const struct entry_facts *facts)
@@ -90,15 +95,15 @@ enum refusal judge_entry(const struct entry_facts *facts)
     if (leaves_as_it_is(facts) || (mode == 0 && facts->host_mode == 0))
         return REFUSAL_NONE;
 
-    switch (facts->shelter) {
-    case SHELTER_NONE:
+    switch (facts->protection) {
+    case PROTECTION_NONE:
         return REFUSAL_NONE;
-    case SHELTER_ANCESTOR:
+    case PROTECTION_ANCESTOR:
         /* A link that comes or goes here changes which file the protected path means. */
         return S_ISLNK(mode) || S_ISLNK(facts->host_mode) ? REFUSAL_PROTECTED : REFUSAL_NONE;
-    case SHELTER_HIDDEN:
+    case PROTECTION_HIDDEN:
         return REFUSAL_HIDDEN;
     default:
-        return REFUSAL_PROTECTED;
+        return facts->admitted ? REFUSAL_NONE : REFUSAL_PROTECTED;
     }
 }

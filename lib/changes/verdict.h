@@ -27,18 +27,32 @@ const char *refusal_reason(enum refusal refusal);
 const char *refusal_text(enum refusal refusal);
 
 /* What the policy says of a path. */
-enum shelter {
-    SHELTER_NONE,
-    SHELTER_HIDDEN,
-    SHELTER_PROTECTED,
+enum protection {
+    PROTECTION_NONE,
+    PROTECTION_HIDDEN,
+    PROTECTION_READ_ONLY,
     /* A protected path is below it, or would be if it existed. */
-    SHELTER_ANCESTOR,
+    PROTECTION_ANCESTOR,
+};
+
+/* What a path has to do with git directories. */
+enum repository_kind {
+    REPOSITORY_NONE,
+    /* It is or becomes one, and what could make git run a program there is protected. */
+    REPOSITORY_GUARDED,
+    /* The same for the workspace's own, which cannot be replaced. */
+    REPOSITORY_OWN,
+    /* It would make one that cannot be guarded. */
+    REPOSITORY_BARRED,
 };
 
 struct entry_facts {
     /* The last component of the path. */
     const char *name;
-    enum shelter shelter;
+    enum protection protection;
+    /* It is protected, and guard/admit.h lets this change through. */
+    bool admitted;
+    enum repository_kind repository;
     /* The type and permissions that the path is to have; 0 to delete it. */
     mode_t mode;
     /* The layer has entries below the path, but none for it. */

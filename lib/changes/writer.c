@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "layer/draft.h"
 
 enum {
     BUFFER_BYTES = 1 << 20,
@@ -71,7 +71,7 @@ static void describe(struct archive_entry *entry, const struct content *content)
 {
     archive_entry_set_symlink(entry, content->target);
     archive_entry_set_size(entry, (la_int64_t)content->size);
-    uint64_t total = 0, end = 0;
+    uint64_t total = content->bytes ? content->size : 0, end = 0;
     for (size_t i = 0; i < content->piece_count; i++)
         total += content->pieces[i].length;
     if (total == content->size)
@@ -103,6 +103,11 @@ int writer_add(struct writer *writer, const char *path, const struct content *co
     if (result != ARCHIVE_OK)
         return explain(writer, error);
 
+    if (content->bytes != NULL && link == NULL) {
+        const la_ssize_t written =
+            archive_write_data(writer->archive, content->bytes, content->size);
+        return written == (la_ssize_t)content->size ? 0 : explain(writer, error);
+    }
     uint64_t at = 0;
     for (size_t i = 0; link == NULL && i < content->piece_count; i++) {
         const struct piece *piece = &content->pieces[i];
@@ -163,7 +168,7 @@ static int save_change(void *context, struct change *change, const char *path, s
 {
     const struct saving *saving = context;
     struct content *content = change->content;
-    if (change->refusal != REFUSAL_NONE)
+    if (change->refusal != REFUSAL_NONE || change->unsaved)
         return 0;
     if (content == NULL)
         return change->action == ACTION_DELETE || change->action == ACTION_MODIFY
@@ -175,15 +180,12 @@ static int save_change(void *context, struct change *change, const char *path, s
     return writer_add(saving->writer, path, content, saving->layer, link, error);
 }
 
-int tree_save(struct change_tree *tree, int layer, const char *path, struct error *error)
+int tree_save(struct change_tree *tree, int layer, struct draft *draft, struct error *error)
 {
-    AUTO_DRAFT struct draft draft = DRAFT_NONE;
-    if (draft_open(&draft, str_equal(path, "-") ? NULL : path, error) < 0)
-        return -1;
     AUTO_WRITER struct writer writer = {0};
-    struct saving saving = {{put_in_file}, draft.fd, layer, &writer};
+    struct saving saving = {{put_in_file}, draft->fd, layer, &writer};
     if (writer_open(&writer, &saving.sink, error) < 0 ||
         tree_walk(tree, save_change, &saving, error) < 0 || writer_finish(&writer, error) < 0)
-        return fail_prefix(error, "%s", path);
-    return draft_publish(&draft, error);
+        return fail_prefix(error, "%s", draft->path ? draft->path : "the output");
+    return draft_publish(draft, error);
 }

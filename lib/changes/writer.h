@@ -3,6 +3,7 @@
 
 #include <archive.h>
 
+#include "base/draft.h"
 #include "changes/tree.h"
 
 struct sink {
@@ -31,5 +32,5 @@ void writer_close(struct writer *writer);
 #define AUTO_WRITER __attribute__((cleanup(writer_close)))
 
 /* Saves what a plan accepts, as a file that appears whole. `layer` holds the data. */
-MUST_CHECK int tree_save(struct change_tree *tree, int layer, const char *path,
+MUST_CHECK int tree_save(struct change_tree *tree, int layer, struct draft *draft,
                          struct error *error);

@@ -19,6 +19,13 @@ bool caller_outputs_meet(void)
            out.st_dev == err.st_dev && out.st_ino == err.st_ino;
 }
 
+bool caller_input_is_unreadable(void)
+{
+    struct stat status;
+    return (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY ||
+           fstat(STDIN_FILENO, &status) < 0 || S_ISDIR(status.st_mode);
+}
+
 bool caller_ignores(int signal)
 {
     struct sigaction action;
@@ -27,7 +34,7 @@ bool caller_ignores(int signal)
 
 int spool_open(struct error *error)
 {
-    int fd = open("/var/tmp", O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+    int fd = open(SPOOL_DIRECTORY, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         fd = memfd_create("changes", MFD_CLOEXEC);
     return fd < 0 ? fail_errno(error, "cannot make a file for the changes") : fd;

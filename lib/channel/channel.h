@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "base/watch.h"
 #include "channel/frame.h"
-#include "channel/watch.h"
 
 struct channel {
     int fd;

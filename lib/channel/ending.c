@@ -22,6 +22,10 @@ int job_check_outputs(const struct job *job, struct error *error)
         if (errno != 0 && errno != EPIPE && errno != EBADF && errno != ECONNRESET)
             return fail_errno(error, "cannot write the command's %s", i ? "errors" : "output");
     }
+    /* Of an input that never could be read, the command has had its own error. */
+    errno = job->input.failure;
+    if (errno != 0 && errno != EBADF && errno != EISDIR)
+        return fail_errno(error, "cannot read the command's input");
     return 0;
 }
 

@@ -6,10 +6,14 @@
  *                 [link=PATH target=TEXT]...
  *   action=run    arg=WORD... env=NAME=VALUE... umask=N [workdir=PATH] [user=USER]
  *                 [terminal=SIZE] [merge=]               merge: stream 2 goes into stream 1
- *                 [joined=]
+ *                 [unreadable=]                          reading standard input fails
+ *                 [joined=] [file-size=N open-files=N]
  *   action=get    path=PATH [last=] [propose=]           stream 1 is an OCI layer
- *   action=update path=PATH [user=USER] [applied=]       stream 0 is edits, as in edits.h, or empty
+ *                 [probe=]                               it shows only whether there are changes
+ *   action=update path=PATH [user=USER] [applied=]       stream 0 is edits, as in tree.h
+ *                 [empty=]                               there are none
  *   action=survey path=PATH                              the workspace is there already
+ *   action=whole-trees                                   fails if trees must be plain
  *
  * A tree that is not the workspace is read-only. `last` first ends every other process.
  *

@@ -93,6 +93,9 @@ static ssize_t read_now(const struct sender *sender, void *bytes, size_t length)
 static bool send_some(struct sender *sender, struct channel *channel)
 {
     ssize_t count = read_now(sender, channel_room(channel), MIN(sender->credit, FRAME_PAYLOAD));
+    /* A terminal gives EIO for its end. */
+    if (count < 0 && errno != EAGAIN && sender->manner != MANNER_REOPEN)
+        sender->failure = errno;
     if (count <= 0)
         return count < 0 && errno == EAGAIN && !sender->draining;
     channel_post(channel,

@@ -13,7 +13,8 @@ enum manner {
     MANNER_REOPEN
 };
 
-/* Opens a pipe or terminal anew, not to block. Fails for another user's, and a terminal's master.
+/*
+ * Opens a pipe or terminal anew, not to block. Fails for another user's, and a terminal's master.
  */
 int stream_reopen(int fd, int access);
 
@@ -30,6 +31,8 @@ struct sender {
     bool draining;
     size_t last_bytes;
     bool reader_gone;
+    /* The errno of the read that failed, or 0. */
+    int failure;
     /* END has been sent. */
     bool ended;
 };

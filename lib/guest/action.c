@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/chain.h"
-#include "base/exec.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/program.h"
-#include "channel/edits.h"
+#include "chain/exec.h"
+#include "chain/limits.h"
+#include "chain/walls.h"
 #include "channel/request.h"
 #include "guest/changes.h"
 #include "guest/leader.h"
@@ -23,25 +23,25 @@
 #define IMAGE_SETTINGS "/.cordon/image"
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-struct order {
+struct action_input {
     const struct machine *machine;
     const struct text *request;
     /* The image's env, workdir and user, as records like a request's. */
     struct text image;
 };
 
-/* The request's word, or else the image's. */
-static const char *setting(const struct order *order, const char *key)
+/* The request's value for a key, or else the image's. */
+static const char *setting(const struct action_input *input, const char *key)
 {
-    const char *value = request_get(order->request, key);
+    const char *value = request_get(input->request, key);
     if (value == NULL)
-        value = request_get(&order->image, key);
+        value = request_get(&input->image, key);
     return value && *value ? value : NULL;
 }
 
-static int setup(const struct order *order, struct error *error)
+static int setup(const struct action_input *input, struct error *error)
 {
-    return order->machine->setup ? order->machine->setup(order->request, error) : 0;
+    return input->machine->setup ? input->machine->setup(input->request, error) : 0;
 }
 
 static int make_parents(const char *path, struct error *error)
@@ -64,25 +64,25 @@ static int mount_tree(const char *tree, const char *path, bool writable, struct 
     return 0;
 }
 
-static int put_tree(const struct order *order, const char *path, const struct user *owner,
+static int put_tree(const struct action_input *input, const char *path, const struct user *owner,
                     struct error *error)
 {
-    const struct machine *machine = order->machine;
-    bool is_workspace = request_get(order->request, "workspace") != NULL;
+    const struct machine *machine = input->machine;
+    bool is_workspace = request_get(input->request, "workspace") != NULL;
     AUTO_FREE char *tree = machine->stage < 0
                                ? str_copy(path)
                                : str_format("/proc/self/fd/%d/%d", machine->stage, getpid());
-    AUTO_TEXT struct text manifest = {0};
+    AUTO_TEXT struct text records = {0};
     if (make_parents(path, error) < 0)
         return -1;
 
     setfsgid(owner->gid);
     setfsuid(owner->uid);
-    if (tree_unpack(STDIN_FILENO, tree, is_workspace ? ledger_note : NULL, &manifest, error) < 0)
-        return -1;
+    if (tree_unpack(STDIN_FILENO, tree, is_workspace ? &records : NULL, error) < 0)
+        return error->code == ENOSPC ? fail_advise(error, "raise --disk") : -1;
     setfsuid(geteuid());
-    if (write_all(machine->manifest, manifest.data, manifest.length) < 0)
-        return fail_errno(error, "cannot record its files");
+    if (ledger_append(machine->ledger, &records, error) < 0)
+        return -1;
     return machine->stage < 0 ? 0 : mount_tree(tree, path, is_workspace, error);
 }
 
@@ -99,60 +99,86 @@ static void make_links(const struct text *request)
     }
 }
 
-static int put(const struct order *order, struct error *error)
+static int put(const struct action_input *input, struct error *error)
 {
-    const char *path = setting(order, "path");
+    const char *path = setting(input, "path");
     AUTO_USER struct user owner = {0};
-    if (user_find(setting(order, "user"), &owner, error) < 0)
+    if (user_find(setting(input, "user"), &owner, error) < 0)
         return -1;
-    make_links(order->request);
-    if (put_tree(order, path, &owner, error) < 0)
+    make_links(input->request);
+    if (put_tree(input, path, &owner, error) < 0)
         return fail_prefix(error, "cannot put %s into the VM", path);
     return 0;
 }
 
-static int get(const struct order *order, struct error *error)
+static struct diff_scan scan_of(const struct action_input *input)
 {
-    const int manifest = order->machine->manifest;
-    const bool proposes = request_get(order->request, "propose") != NULL;
-    AUTO_LEDGER struct ledger ledger = {0};
+    const struct machine *machine = input->machine;
+    return (struct diff_scan){.root = setting(input, "path"),
+                              .ledger = machine->ledger,
+                              .notifier =
+                                  request_get(input->request, "last") ? NULL : &machine->notifier};
+}
+
+static int get(const struct action_input *input, struct error *error)
+{
+    if (request_get(input->request, "probe") != NULL)
+        return changes_probe(scan_of(input), stdout, error);
+    const int file = input->machine->proposals;
+    const bool proposes = request_get(input->request, "propose") != NULL;
     AUTO_TEXT struct text proposals = {0};
-    if (ledger_load(&ledger, manifest, false, error) < 0 ||
-        changes_write(setting(order, "path"), &ledger, stdout, proposes ? &proposals : NULL,
-                      error) < 0 ||
-        (proposes && ledger_store(&ledger, &proposals, manifest, error) < 0))
+    if (ftruncate(file, 0) < 0)
+        return fail_errno(error, "cannot collect the changes");
+    if (changes_write(scan_of(input), stdout, proposes ? &proposals : NULL, error) < 0 ||
+        ledger_append(file, &proposals, error) < 0)
         return fail_prefix(error, "cannot collect the changes");
     return 0;
 }
 
-static int update(const struct order *order, struct error *error)
+static int take_edits(const struct action_input *input, struct text *notes, struct error *error)
 {
-    const int manifest = order->machine->manifest;
     AUTO_USER struct user owner = {0};
     AUTO_LEDGER struct ledger ledger = {0};
-    AUTO_TEXT struct text notes = {0};
-    if (ledger_load(&ledger, manifest, request_get(order->request, "applied"), error) < 0)
+    if (ledger_load(&ledger, input->machine->ledger, error) < 0)
         return -1;
-    if (!order->machine->is_process) {
-        if (user_find(setting(order, "user"), &owner, error) < 0)
+    if (!input->machine->is_process) {
+        if (user_find(setting(input, "user"), &owner, error) < 0)
             return -1;
         setfsgid(owner.gid);
         setfsuid(owner.uid);
     }
-    int result = 0;
-    const int first = getc(stdin);
-    if (first != EOF && ungetc(first, stdin) != EOF)
-        result = update_tree(setting(order, "path"), stdin, &ledger, &notes, error);
+    return update_tree(setting(input, "path"), STDIN_FILENO, &ledger, notes, error);
+}
+
+static int update(const struct action_input *input, struct error *error)
+{
+    const struct machine *machine = input->machine;
+    AUTO_TEXT struct text notes = {0};
+    if (request_get(input->request, "applied") != NULL &&
+        ledger_append_file(machine->ledger, machine->proposals, error) < 0)
+        return -1;
+    const int result = request_get(input->request, "empty") ? 0 : take_edits(input, &notes, error);
     /* What was done before a failure is not the sandbox's work either. */
-    if (ledger_store(&ledger, &notes, manifest, error) < 0 || result < 0)
+    if (ledger_append(machine->ledger, &notes, error) < 0 || result < 0)
         return fail_prefix(error, "cannot bring the host's edits in");
     return 0;
 }
 
-static int survey(const struct order *order, struct error *error)
+static int survey(const struct action_input *input, struct error *error)
 {
-    const struct edit_scan scan = {setting(order, "path"), .since = UINT64_MAX};
-    return edits_write(&scan, &(struct ledger){0}, -1, order->machine->manifest, error);
+    const struct diff_scan scan = scan_of(input);
+    AUTO_DIFF struct diff diff = {0};
+    AUTO_TEXT struct text records = {0};
+    if (diff_find(&scan, &diff, error) < 0)
+        return -1;
+    diff_note(&diff, 0, &records);
+    return ledger_append(scan.ledger, &records, error);
+}
+
+static int succeed(const struct action_input *input, struct error *error)
+{
+    (void)input, (void)error;
+    return 0;
 }
 
 static void add_variables(const struct text *records)
@@ -164,73 +190,79 @@ static void add_variables(const struct text *records)
     }
 }
 
-static int prepare_command(const struct order *order, struct error *error)
+static int prepare_command(const struct action_input *input, struct error *error)
 {
     AUTO_USER struct user user = {0};
-    if (user_find(setting(order, "user"), &user, error) < 0)
+    if (user_find(setting(input, "user"), &user, error) < 0)
         return -1;
     if (clearenv() != 0 || setenv("PATH", DEFAULT_PATH, 1) < 0 || setenv("HOME", user.home, 1) < 0)
         out_of_memory();
-    add_variables(&order->image);
-    add_variables(order->request);
+    add_variables(&input->image);
+    add_variables(input->request);
 
     /* An image may name a directory that it does not hold. */
-    const char *directory = setting(order, "workdir") ? setting(order, "workdir") : "/";
+    const char *directory = setting(input, "workdir") ? setting(input, "workdir") : "/";
     if (access(directory, F_OK) < 0 && directory_make(AT_FDCWD, directory, 0755, error) < 0)
         return -1;
     if (chdir(directory) < 0)
         return fail_errno(error, "cannot enter %s in the VM", directory);
-    umask((mode_t)request_number(order->request, "umask"));
+    umask((mode_t)request_number(input->request, "umask"));
     return user_become(&user, error);
 }
 
 /* As the last link of the chain would have left it. */
-static int prepare_inheritor(const struct order *order, struct error *error)
+static int prepare_inheritor(const struct action_input *input, struct error *error)
 {
-    const char *directory = setting(order, "workdir");
-    add_variables(order->request);
-    chain_announce(CHAIN_NSWRAP);
-    chain_announce(CHAIN_LLWRAP);
-    umask((mode_t)request_number(order->request, "umask"));
+    const char *directory = setting(input, "workdir");
+    add_variables(input->request);
+    if (request_get(input->request, "file-size") != NULL) {
+        limits_defer(RLIMIT_FSIZE, request_number(input->request, "file-size"));
+        limits_defer(RLIMIT_NOFILE, request_number(input->request, "open-files"));
+    }
+    /* For the advice if the command is not found. */
+    note_mark(NOTE_VIEW);
+    umask((mode_t)request_number(input->request, "umask"));
     if (directory != NULL && chdir(directory) < 0)
         return fail_errno(error, "cannot enter %s", directory);
     return 0;
 }
 
-static int run(const struct order *order, struct error *error)
+static int run(const struct action_input *input, struct error *error)
 {
     AUTO_STRLIST struct strlist argv = {0};
-    struct cursor next = cursor_over(order->request->data, order->request->length);
+    struct cursor next = cursor_over(input->request->data, input->request->length);
     for (const char *word; (word = request_next(&next, "arg")) != NULL;)
         strlist_add(&argv, word);
     if (argv.count == 0)
         return fail(error, "no command given");
-    if ((request_get(order->request, "joined") && request_get(order->request, "terminal") &&
+    if ((request_get(input->request, "joined") && request_get(input->request, "terminal") &&
          leader_start(error) < 0) ||
-        (order->machine->is_process ? prepare_inheritor : prepare_command)(order, error) < 0)
+        (input->machine->is_process ? prepare_inheritor : prepare_command)(input, error) < 0)
         return -1;
-    return exec_command(argv.items);
+    struct exec command;
+    return exec_prepare(&command, argv.items, true, error) < 0 ? -1 : exec_finish(&command);
 }
 
 static const struct {
     const char *name;
-    int (*perform)(const struct order *order, struct error *error);
+    int (*perform)(const struct action_input *input, struct error *error);
     bool needs_path;
 } actions[] = {
-    {"setup", setup},   {"put", put, true},       {"run", run},
-    {"get", get, true}, {"update", update, true}, {"survey", survey, true},
+    {"setup", setup},         {"put", put, true},       {"run", run},
+    {"get", get, true},       {"update", update, true}, {"survey", survey, true},
+    {"whole-trees", succeed},
 };
 
-static int perform(struct order *order, struct error *error)
+static int perform(struct action_input *input, struct error *error)
 {
-    if (!order->machine->is_process &&
-        file_read(AT_FDCWD, IMAGE_SETTINGS, REQUEST_LIMIT, &order->image, error) < 0 &&
+    if (!input->machine->is_process &&
+        file_read(AT_FDCWD, IMAGE_SETTINGS, REQUEST_LIMIT, &input->image, error) < 0 &&
         error->code != ENOENT)
         return -1;
-    const char *name = request_get(order->request, "action");
+    const char *name = request_get(input->request, "action");
     for (size_t i = 0; name != NULL && i < COUNT_OF(actions); i++) {
-        if (str_equal(name, actions[i].name) && (!actions[i].needs_path || setting(order, "path")))
-            return actions[i].perform(order, error);
+        if (str_equal(name, actions[i].name) && (!actions[i].needs_path || setting(input, "path")))
+            return actions[i].perform(input, error);
     }
     return fail(error, "the guest does not understand the request");
 }
@@ -238,10 +270,10 @@ static int perform(struct order *order, struct error *error)
 int action_perform(const struct text *request, const struct machine *machine)
 {
     struct error error;
-    struct order order = {machine, request};
-    /* These messages reach the user, who ran that. */
+    struct action_input input = {.machine = machine, .request = request};
+    /* These messages reach the user, so they carry the name of the program that the user ran. */
     const char *name = machine->is_process ? "cordon" : "fcboot";
-    int status = program_start(name, &error) < 0 ? -1 : perform(&order, &error);
-    text_free(&order.image);
+    int status = program_start(name, &error) < 0 ? -1 : perform(&input, &error);
+    text_free(&input.image);
     return status < 0 ? refuse(&error) : status;
 }

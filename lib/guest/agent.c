@@ -67,10 +67,11 @@ static void task_free(struct task *task)
 static void end_task(struct task *task, enum ending ending, int code)
 {
     task->ended = true;
-    task->exit = (struct frame){FRAME_EXIT, (uint8_t)ending, task->id, (uint32_t)code};
+    task->exit = (struct frame){
+        .type = FRAME_EXIT, .stream = (uint8_t)ending, .job = task->id, .value = (uint32_t)code};
     for (size_t i = 0; i < COUNT_OF(task->output); i++) {
         struct pollfd writers = {task->output[i].fd};
-        /* Asked for no event, poll reports only that the last writer has gone. */
+        /* With no events asked for, poll reports only POLLHUP: that the last writer has gone. */
         if (task->process.joined && writers.fd >= 0 && poll(&writers, 1, 0) == 0)
             task->remains[i] = fcntl(writers.fd, F_DUPFD_CLOEXEC, 0);
         sender_drain(&task->output[i]);
@@ -182,13 +183,15 @@ static void reap(struct agent *agent)
     }
 }
 
-/* Returns true when the task has said its last word. */
+/* Returns true when the task's last frame has been queued. */
 static bool step(struct task *task, struct channel *channel, const struct watch *watch)
 {
-    while (task->answers_due > 0 && channel_post(channel, (struct frame){FRAME_ALIVE, 0, task->id}))
+    while (task->answers_due > 0 &&
+           channel_post(channel, (struct frame){.type = FRAME_ALIVE, .stream = 0, .job = task->id}))
         task->answers_due--;
     if (task->stop_due && !task->frozen && !task->ended) {
-        task->frozen = channel_post(channel, (struct frame){FRAME_STOPPED, 0, task->id});
+        task->frozen = channel_post(
+            channel, (struct frame){.type = FRAME_STOPPED, .stream = 0, .job = task->id});
         task->stop_due = !task->frozen;
     }
     bool had_input = task->input.fd >= 0;
@@ -265,13 +268,14 @@ int agent_serve(int fd, const struct machine *machine, struct error *error)
     sigaddset(&signals, SIGCHLD);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     sigdelset(&signals, SIGPIPE);
-    struct agent agent = {machine, .signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC)};
+    struct agent agent = {.machine = machine,
+                          .signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC)};
 
     /* A serial port reads as ended until the host has opened it; a write waits for that. */
     uint8_t hello[FRAME_HEADER];
-    frame_put_header(hello, &(struct frame){FRAME_HELLO, .value = FRAME_VERSION});
+    frame_put_header(hello, &(struct frame){.type = FRAME_HELLO, .value = FRAME_VERSION});
     int result = agent.signals < 0 || write_all(fd, hello, sizeof(hello)) < 0
-                     ? fail_errno(error, "cannot greet the host")
+                     ? fail_errno(error, "cannot write to the host")
                      : 0;
     channel_open(&agent.channel, fd, PARTY_CLIENT);
     struct watch watch = {0};

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "channel/notifier.h"
 
 struct machine {
     /* Takes a setup request. NULL where there is nothing to set up. */
@@ -14,14 +15,17 @@ struct machine {
     int stage;
     /* The agent is process 1, and so may end all the others. */
     bool is_init;
-    /* An unnamed file with the ledger of the workspace, as the host last knew it. */
-    int manifest;
+    /* Unnamed files: the workspace's ledger as the host knows it, and the records of the last
+     * layer. */
+    int ledger;
+    int proposals;
+    struct notifier notifier;
     /* There is no image: the agent is confined on the host, and commands inherit what it has. */
     bool is_process;
 };
 
 /*
- * Greets the client on `fd`, which it takes over, and serves it until it has gone. It reaps every
- * child of the process, and leaves SIGCHLD and SIGPIPE blocked.
+ * Sends HELLO on `fd`, which it takes over, and serves the client until that has gone. It reaps
+ * every child of the process, and leaves SIGCHLD and SIGPIPE blocked.
  */
 MUST_CHECK int agent_serve(int fd, const struct machine *machine, struct error *error);

@@ -43,7 +43,8 @@ enum {
     PLAIN = MS_NOSUID | MS_NODEV
 };
 
-static const struct mounting devices_mount = {"devtmpfs", "/dev", MS_NOSUID};
+static const struct mounting devices_mount = {
+    .type = "devtmpfs", .target = "/dev", .flags = MS_NOSUID};
 static const struct mounting system_mounts[] = {
     {"proc", "/proc", PLAIN | MS_NOEXEC},
     {"sysfs", "/sys", PLAIN | MS_NOEXEC, NULL, true},
@@ -87,7 +88,9 @@ int boot_drivers(const char *devices, struct error *error)
     vec_each (name, &names) {
         AUTO_FREE char *path = str_format("/modules/%s", *name);
         AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-        /* Some only speed another up, on some processors. One that matters is missed later. */
+        /*
+         * A failure is ignored: some modules need a certain processor, and a vital one shows later.
+         */
         if (is_needed(*name, devices) && syscall(SYS_finit_module, fd, "", 0) < 0)
             report("cannot load %s: %s", *name, strerror(errno));
         unlink(path);
@@ -146,10 +149,12 @@ static int mount_disks(const char *devices, struct error *error)
     if (first < 0 || ioctl(first, BLKROGET, &first_is_image) < 0)
         return fail_errno(error, "cannot find the disks, for which the kernel needs virtio_mmio, "
                                  "virtio_blk and ACPI");
-    static const struct mounting image = {"ext4", "/image", MS_RDONLY};
-    static const struct mounting disk = {"ext4", "/disk", MS_NOATIME, UNORDERED};
-    static const struct mounting upper = {"ext4", "/layer", MS_NOATIME, UNORDERED};
-    static const struct mounting lower = {"ext4", "/layer", MS_RDONLY};
+    static const struct mounting image = {.type = "ext4", .target = "/image", .flags = MS_RDONLY};
+    static const struct mounting disk = {
+        .type = "ext4", .target = "/disk", .flags = MS_NOATIME, .options = UNORDERED};
+    static const struct mounting upper = {
+        .type = "ext4", .target = "/layer", .flags = MS_NOATIME, .options = UNORDERED};
+    static const struct mounting lower = {.type = "ext4", .target = "/layer", .flags = MS_RDONLY};
     const struct mounting *layer = str_list_has(devices, ',', "upper")   ? &upper
                                    : str_list_has(devices, ',', "lower") ? &lower
                                                                          : NULL;
@@ -173,7 +178,10 @@ static int enter_overlay(const char *devices, struct error *error)
     if (chdir(disk) < 0 || (mkdir("upper", 0755) < 0 && errno != EEXIST) ||
         (mkdir("work", 0700) < 0 && errno != EEXIST))
         return fail_errno(error, "cannot write to the disk");
-    if (mount_at("overlay", &(struct mounting){"overlay", "/new", MS_NOATIME, options}, error) < 0)
+    if (mount_at("overlay",
+                 &(struct mounting){
+                     .type = "overlay", .target = "/new", .flags = MS_NOATIME, .options = options},
+                 error) < 0)
         return -1;
     /* Unlike a bare chroot, this leaves the root on top, as user namespaces require. */
     if (chdir("/new") < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0)

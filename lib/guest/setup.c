@@ -160,5 +160,5 @@ int setup_receive(int channel, struct error *error)
     char block[SETUP_BLOCK + 1] = {0};
     if (recv(channel, block, SETUP_BLOCK, MSG_WAITALL) != SETUP_BLOCK)
         return fail(error, "the host said nothing after the restore");
-    return setup_machine(&(struct text){block, SETUP_BLOCK}, error);
+    return setup_machine(&(struct text){.data = block, .length = SETUP_BLOCK}, error);
 }

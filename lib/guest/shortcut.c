@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "channel/request.h"
 
 enum {
@@ -37,8 +36,7 @@ static void set_variable(struct launch *launch, const char *entry)
             return;
         }
     }
-    if (!str_after(entry, CHAIN_PREFIX))
-        vec_push(&launch->variables, (char *)entry);
+    vec_push(&launch->variables, (char *)entry);
 }
 
 static void describe(struct launch *launch, const struct text *request)
@@ -62,7 +60,8 @@ static void describe(struct launch *launch, const struct text *request)
     launch->mask = (mode_t)request_number(request, "umask");
 }
 
-/* A frame that ends in exec would leave the sanitizer's marks on the stack that the next one uses.
+/*
+ * A frame that ends in exec would leave the sanitizer's marks on the stack that the next one uses.
  */
 #define UNSANITIZED __attribute__((no_sanitize("address")))
 

@@ -28,7 +28,7 @@ void terminal_resize(int terminal, uint32_t size)
 
 void terminal_end_input(int terminal)
 {
-    /* The first one may only finish a line. */
+    /* Twice, since the first end-of-file character may only finish a line. */
     struct termios modes;
     if (terminal >= 0 && tcgetattr(terminal, &modes) == 0)
         write_all(terminal, (cc_t[]){modes.c_cc[VEOF], modes.c_cc[VEOF]}, 2);
@@ -106,6 +106,12 @@ static int open_streams(struct process *process, int theirs[3], const struct tex
     } else if (open_pipe(process, theirs, 0) < 0 || open_pipe(process, theirs, 1) < 0) {
         return -1;
     }
+    /* Reading it gives EBADF, as a closed one does, and poll does not wait. */
+    if (request_get(request, "unreadable")) {
+        close(theirs[0]);
+        if ((theirs[0] = open("/", O_PATH | O_CLOEXEC)) < 0)
+            return -1;
+    }
     return request_get(request, "merge") ? 0 : open_pipe(process, theirs, 2);
 }
 
@@ -119,9 +125,16 @@ static int enter(const int theirs[3], bool has_terminal, const struct machine *m
         (has_terminal && ioctl(0, TIOCSCTTY, 0) < 0) || sigprocmask(SIG_SETMASK, &none, NULL) < 0)
         return fail_errno(error, "cannot prepare a process in the guest");
     /* Not every job execs, and no job may hold another's pipes, or its own other ends, open. */
-    const int last = MAX(STDERR_FILENO, MAX(machine->manifest, machine->stage));
+    const int kept[] = {machine->stage, machine->ledger, machine->proposals,
+                        machine->notifier.inotify, machine->notifier.memory};
+    int last = STDERR_FILENO;
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        last = MAX(last, kept[i]);
     for (int fd = STDERR_FILENO + 1; fd < last; fd++) {
-        if (fd != machine->manifest && fd != machine->stage)
+        bool is_kept = false;
+        for (size_t i = 0; i < COUNT_OF(kept); i++)
+            is_kept |= fd == kept[i];
+        if (!is_kept)
             close(fd);
     }
     close_range((unsigned)last + 1, ~0U, 0);
@@ -146,10 +159,14 @@ static void explain_failure(struct process *process, int code)
 void process_spawn(struct process *process, const struct text *request,
                    const struct machine *machine)
 {
-    *process = (struct process){-1, {-1, -1, -1}, -1, request_get(request, "joined") != NULL};
+    *process = (struct process){.pid = -1,
+                                .fds = {-1, -1, -1},
+                                .terminal = -1,
+                                .joined = request_get(request, "joined") != NULL};
     int theirs[3] = {-1, -1, -1};
     if (open_streams(process, theirs, request) == 0) {
-        if (machine->is_process && process->joined && process->terminal < 0)
+        if (machine->is_process && process->joined && process->terminal < 0 &&
+            request_get(request, "file-size") == NULL)
             process->pid = shortcut_spawn(request, theirs);
         if (process->pid < 0)
             process->pid = fork();

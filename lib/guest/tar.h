@@ -1,5 +1,5 @@
 /*
- * Writes a pax archive of directories, files and symbolic links, all owned by root. libarchive
+ * Writes a pax archive of files, directories, links and FIFOs, all owned by root. libarchive
  * would make the static init several times larger, and every boot reads all of it.
  */
 #pragma once
@@ -10,8 +10,8 @@
 
 #include "base/memory.h"
 
-/* `target` is a link's, and otherwise "". */
-void tar_header(FILE *archive, const char *path, const struct stat *status, const char *target);
-/* These two set errno only. */
-MUST_CHECK int tar_contents(FILE *archive, int fd, uint64_t size);
+/* An entry without contents. `target` is a symbolic link's or a file's first name, or "". */
+void tar_entry(FILE *archive, const char *path, const struct stat *status, const char *target);
+/* These two set errno only. A file keeps its holes. */
+MUST_CHECK int tar_file(FILE *archive, const char *path, const struct stat *status, int fd);
 MUST_CHECK int tar_finish(FILE *archive);

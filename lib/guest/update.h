@@ -1,13 +1,11 @@
 /* Brings the host's edits into the copy of the workspace, where commands may be at work. */
 #pragma once
 
-#include <stdio.h>
-
 #include "channel/ledger.h"
 
 /*
- * Makes the edits that `input` holds, as in channel/edits.h, and adds a record for each to `notes`.
+ * Makes the edits that `input` holds, as in channel/tree.h, and adds a record for each to `notes`.
  * A file that differs from the ledger is somebody's work: it is set aside, never overwritten.
  */
-MUST_CHECK int update_tree(const char *root, FILE *input, const struct ledger *ledger,
+MUST_CHECK int update_tree(const char *root, int input, const struct ledger *ledger,
                            struct text *notes, struct error *error);

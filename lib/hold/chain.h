@@ -7,20 +7,19 @@
 #pragma once
 
 #include "hold/holder.h"
-#include "ns/view.h"
 
 struct held_chain {
-    /* The caller sets this, as nswrap has it. */
-    const struct view *view;
     struct child child;
     struct client client;
     int errors;
-    /* A pidfd, from its greeting on. */
+    /* To nswrap's warden. */
+    int warden;
+    /* A pidfd, once its first frame has come. */
     int agent;
 };
 
 /* Call held_chain_end even after a failure. */
 MUST_CHECK int held_chain_start(struct held_chain *chain, char *const *argv, struct error *error);
-struct tier held_chain_tier(struct held_chain *chain);
+struct held_tier held_chain_tier(struct held_chain *chain);
 /* Ends every process of the sandbox, and returns the chain's exit status. */
 int held_chain_end(struct held_chain *chain);

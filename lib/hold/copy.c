@@ -8,76 +8,30 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "base/file.h"
 #include "base/privilege.h"
 #include "base/program.h"
-#include "changes/clock.h"
+#include "base/units.h"
 #include "changes/handover.h"
 #include "channel/caller.h"
-#include "channel/edits.h"
 #include "channel/ending.h"
+#include "channel/ledger.h"
 #include "channel/request.h"
+#include "hold/scan.h"
 
 enum {
-    /* A scan's exit status, beside 0 for a new ledger. */
-    SCAN_SAME = 1,
     /* Only the end marker. */
     EMPTY_LAYER = 1024,
+    MOST_WARNINGS = 1 << 20,
+    /* For cordon-changes to stop where it is best. After a kill, the next run puts things right. */
+    STOP_MS = 10000,
 };
 
-struct sieve {
-    const struct copy *copy;
-    /* They change with every command, and are none of its business. */
-    struct strlist events;
-    /* An untracked file that the host has just made is not among the holder's guards. */
-    struct guards fresh;
-    bool resolved;
-    bool failed;
-    struct error error;
+/* What the functions that move a sync on give, beside -1. */
+enum {
+    GOES_ON,
+    ENDED
 };
-
-static bool admit(void *context, const struct walk_entry *entry)
-{
-    struct sieve *sieve = context;
-    const struct terms *terms = sieve->copy->terms;
-    const bool is_directory = S_ISDIR(entry->status.st_mode);
-    if ((sieve->copy->own != NULL && strlist_has(sieve->copy->own, entry->path)) ||
-        strlist_has(&sieve->events, entry->path) ||
-        guards_judge(terms->guards, entry->path, is_directory) == GUARD_HIDE)
-        return false;
-    if (!sieve->resolved)
-        sieve->failed = guards_resolve(&sieve->fresh, terms->policy, &sieve->error) < 0;
-    sieve->resolved = true;
-    return !sieve->failed && guards_judge(&sieve->fresh, entry->path, is_directory) != GUARD_HIDE;
-}
-
-static int scan_host(const struct copy *copy, bool always, struct error *error)
-{
-    struct sieve sieve = {copy};
-    events_unprotected(&sieve.events);
-    const struct edit_scan scan = {copy->terms->workspace, admit, &sieve, copy->next_since};
-    AUTO_LEDGER struct ledger ledger = {0};
-    int result = ledger_load(&ledger, copy->ledger, false, error) < 0 ? -1
-                 : always                                             ? 1
-                          : edits_exist(&scan, &ledger, error);
-    if (result > 0) {
-        /* Whatever is written from here on bears a later time, and is known to be so new. */
-        changes_clock();
-        guards_free(&sieve.fresh);
-        sieve.fresh = (struct guards){0};
-        sieve.resolved = false;
-        if (edits_write(&scan, &ledger, copy->spool, copy->record, error) < 0)
-            result = -1;
-    }
-    guards_free(&sieve.fresh);
-    strlist_free(&sieve.events);
-    if (sieve.failed)
-        *error = sieve.error;
-    if (sieve.failed || result < 0)
-        return fail_prefix(error, "cannot look for the host's edits");
-    return result > 0 ? 0 : SCAN_SAME;
-}
 
 static void drop(int *fd)
 {
@@ -85,7 +39,7 @@ static void drop(int *fd)
     *fd = -1;
 }
 
-static int open_record(int *fd, struct error *error)
+static int open_records(int *fd, struct error *error)
 {
     drop(fd);
     *fd = memfd_create("ledger", MFD_CLOEXEC);
@@ -98,57 +52,49 @@ static int open_spool(struct copy *copy, struct error *error)
     return copy->spool = spool_open(error);
 }
 
-static void adopt_ledger(struct copy *copy)
-{
-    drop(&copy->ledger);
-    copy->ledger = fd_take(&copy->record);
-    copy->since = copy->next_since;
-}
-
 int copy_open(struct copy *copy, struct error *error)
 {
-    copy->ledger = copy->spool = copy->record = copy->errand.output = copy->errand.errors = -1;
-    copy->next_since = changes_nanoseconds(CLOCK_REALTIME);
-    if (open_record(&copy->ledger, error) < 0 || open_record(&copy->record, error) < 0 ||
-        scan_host(copy, true, error) < 0)
+    copy->ledger = copy->spool = copy->records = copy->request.output = copy->request.errors = -1;
+    copy->notifier = notifier_open(memfd_create("notifier", MFD_CLOEXEC));
+    vec_each (glob, &copy->terms->plan->keeps)
+        strlist_add(&copy->keeps, *glob);
+    if (open_records(&copy->ledger, error) < 0)
         return -1;
-    adopt_ledger(copy);
-    return 0;
+    return scan_host(copy, -1, copy->ledger, error);
 }
 
-static void end_errand(struct copy *copy)
+static void end_sync(struct copy *copy)
 {
     copy->phase = COPY_IDLE;
     drop(&copy->spool);
-    drop(&copy->record);
+    drop(&copy->records);
+    drop(&copy->request.output);
+    drop(&copy->request.errors);
     copy_disown(copy);
 }
 
 void copy_close(struct copy *copy)
 {
-    /* cordon-changes stops only where nothing is lost. */
     if (copy->worker > 0) {
         kill(copy->worker, copy->phase == COPY_JUDGING ? SIGTERM : SIGKILL);
-        waitpid(copy->worker, NULL, 0);
+        for (const uint64_t start = now_ms(); waitpid(copy->worker, NULL, WNOHANG) == 0;
+             usleep(1000)) {
+            if (now_ms() - start > STOP_MS)
+                kill(copy->worker, SIGKILL);
+        }
     }
-    end_errand(copy);
+    end_sync(copy);
     drop(&copy->ledger);
+    notifier_close(&copy->notifier);
+    strlist_free(&copy->keeps);
 }
 
 void copy_disown(struct copy *copy)
 {
-    free((char *)copy->errand.changes);
-    copy->errand.changes = NULL;
-    copy->errand.apply = false;
-    drop(&copy->errand.output);
-    drop(&copy->errand.errors);
-    /* The agent must not keep a stream of one who has left, nor fail for want of it. */
-    if (copy->job != NULL) {
-        struct receiver *errors = &copy->job->output[1];
-        drop(&errors->fd);
-        errors->fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
-        errors->manner = MANNER_PLAIN;
-    }
+    copy->request.changes = NULL;
+    copy->request.apply = copy->request.probes = false;
+    strlist_free(&copy->request_keeps);
+    copy->request_keeps = (struct strlist){0};
 }
 
 static int start_worker(struct copy *copy, int (*work)(struct copy *, struct error *),
@@ -156,19 +102,16 @@ static int start_worker(struct copy *copy, int (*work)(struct copy *, struct err
 {
     copy->worker = fork();
     if (copy->worker != 0)
-        return copy->worker < 0 ? fail_errno(error, "cannot start a process") : 0;
-    if (copy->errand.output >= 0)
-        dup2(copy->errand.output, STDOUT_FILENO);
-    if (copy->errand.errors >= 0)
-        dup2(copy->errand.errors, STDERR_FILENO);
-    /* The terminal may be one where the holder is in the background. */
-    signal(SIGTTOU, SIG_IGN);
+        return copy->worker < 0 ? fail_errno(error, "cannot start a process") : GOES_ON;
+    if (copy->request.output >= 0)
+        dup2(copy->request.output, STDOUT_FILENO);
+    if (copy->request.errors >= 0)
+        dup2(copy->request.errors, STDERR_FILENO);
     const int status = child_enter(copy->signals, error) < 0 ? -1 : work(copy, error);
     _exit(status < 0 ? refuse(error) : status);
 }
 
-static void start_job(struct copy *copy, const char *action, const char *flag, int input,
-                      int output)
+static struct text describe(const struct copy *copy, const char *action, const char *flag)
 {
     struct text request = {0};
     request_add(&request, "action", action);
@@ -177,126 +120,170 @@ static void start_job(struct copy *copy, const char *action, const char *flag, i
         request_add(&request, "user", copy->terms->user);
     if (flag != NULL)
         request_add(&request, flag, "");
-    const int fds[] = {caller_stream(input), caller_stream(output),
-                       caller_stream(copy->errand.errors)};
+    return request;
+}
+
+static int start_job(struct copy *copy, struct text request, int input, int output)
+{
+    const int errors = copy->request.errors < 0 ? STDERR_FILENO : copy->request.errors;
+    const int fds[] = {caller_stream(input), caller_stream(output), caller_stream(errors)};
     copy->job = client_start(copy->client, &request, fds);
     copy->job->output[0].allowance = copy->limit;
+    copy->job->output[1].allowance = MOST_WARNINGS;
+    copy->moved_at = now_ms();
+    return GOES_ON;
 }
 
 static int scan(struct copy *copy, struct error *error)
 {
-    if (copy->is_replica && privilege_drop(error) < 0)
+    /* Undoing half of this copy's own changes would look like the host deleting them. */
+    if (handover_settle(copy->terms->plan, error) < 0 ||
+        (copy->is_replica && privilege_drop(error) < 0))
         return -1;
-    return scan_host(copy, copy->applied, error);
+    return scan_host(copy, copy->spool, copy->records, error);
 }
 
 static int begin_scan(struct copy *copy, struct error *error)
 {
     copy->phase = COPY_SCANNING;
-    copy->next_since = changes_nanoseconds(CLOCK_REALTIME);
-    if (open_spool(copy, error) < 0 || open_record(&copy->record, error) < 0)
+    if (open_spool(copy, error) < 0 || open_records(&copy->records, error) < 0)
         return -1;
     return start_worker(copy, scan, error);
 }
 
+static int after_update(struct copy *copy, struct error *error)
+{
+    copy->owes_receipt = false;
+    return ledger_append_file(copy->ledger, copy->records, error) < 0 ? -1 : ENDED;
+}
+
 static int after_scan(struct copy *copy, int status, struct error *error)
 {
-    if (status == SCAN_SAME)
-        return 1;
     if (status != 0)
         return status == EXIT_REFUSED ? fail(error, "%s", "")
                                       : fail(error, "the search for the host's edits was killed");
-    if (lseek(copy->spool, 0, SEEK_END) == 0 && !copy->applied) {
-        adopt_ledger(copy);
-        return 1;
-    }
+    const bool is_empty = lseek(copy->spool, 0, SEEK_END) == 0;
+    if (is_empty && !copy->owes_receipt)
+        return after_update(copy, error);
     lseek(copy->spool, 0, SEEK_SET);
     copy->phase = COPY_UPDATING;
-    start_job(copy, "update", copy->applied ? "applied" : NULL, copy->spool, -1);
-    return 0;
+    struct text request = describe(copy, "update", copy->owes_receipt ? "applied" : NULL);
+    if (is_empty)
+        request_add(&request, "empty", "");
+    return start_job(copy, request, copy->spool, -1);
 }
 
-static int judge(struct copy *copy, struct error *error)
+static struct handover handover_of(const struct copy *copy, struct baseline *baseline)
 {
-    AUTO_STRLIST struct strlist words = {0};
-    handover_words(&(struct handover){copy->terms->policy, copy->terms->workspace, copy->own,
-                                      copy->since, copy->errand.changes, copy->errand.apply},
-                   &words);
-    if (copy->errand.apply)
-        strlist_adopt(&words, str_format("--receipt=%d", copy->record));
-    AUTO_FREE char *program = chain_find(words.items[0], error);
-    if (program == NULL || events_hand_on(true, error) < 0)
-        return -1;
-    if (fcntl(copy->record, F_SETFD, 0) == 0 && dup2(copy->spool, STDIN_FILENO) == STDIN_FILENO)
-        execv(program, words.items);
-    return fail_errno(error, "cannot execute %s", program);
-}
-
-static int after_get(struct copy *copy, struct error *error)
-{
-    if (copy->errand.changes == NULL &&
-        (!copy->errand.apply || lseek(copy->spool, 0, SEEK_END) == EMPTY_LAYER))
-        return 1;
-    lseek(copy->spool, 0, SEEK_SET);
-    copy->phase = COPY_JUDGING;
-    return open_record(&copy->record, error) < 0 ? -1 : start_worker(copy, judge, error);
-}
-
-/* What was refused has been reported and kept, and would only be refused again. */
-static int after_judge(struct copy *copy, int status, struct error *error)
-{
-    if (status > EXIT_SIGNAL_BASE)
-        return fail(error, "signal %d ended cordon-changes", status - EXIT_SIGNAL_BASE);
-    copy->failed = status != 0;
-    AUTO_TEXT struct text receipt = {0};
-    if (lseek(copy->record, 0, SEEK_SET) < 0 ||
-        read_all(copy->record, SIZE_MAX / 2, &receipt) < 0 ||
-        lseek(copy->ledger, 0, SEEK_END) < 0 ||
-        write_all(copy->ledger, receipt.data, receipt.length) < 0)
-        return fail_errno(error, "cannot record what was applied");
-    if (receipt.length == 0)
-        return 1;
-    copy->applied = true;
-    return begin_scan(copy, error);
+    return (struct handover){
+        .plan = copy->terms->plan,
+        .workspace = copy->terms->workspace,
+        .own = copy->own,
+        .layer = copy->spool,
+        .changes = copy->request.changes,
+        .apply = copy->request.apply,
+        .keeps = &copy->request_keeps,
+        .baseline = baseline,
+        .others_since = copy->request.others_since,
+        .receipt = copy->records,
+    };
 }
 
 static bool collects(const struct copy *copy)
 {
-    return copy->errand.apply || copy->errand.changes != NULL;
+    const struct handover handover = handover_of(copy, NULL);
+    return handover_is_wanted(&handover);
+}
+
+static int judge(struct copy *copy, struct error *error)
+{
+    (void)error;
+    struct baseline baseline = {copy->ledger, .since = copy->request.since};
+    const struct handover handover = handover_of(copy, &baseline);
+    return handover_run(&handover, NULL) == 0 ? 0 : EXIT_REFUSED;
+}
+
+static int after_get(struct copy *copy, struct error *error)
+{
+    copy->has_changes = lseek(copy->spool, 0, SEEK_END) != EMPTY_LAYER;
+    if (!collects(copy) || copy->phase == COPY_PROBING)
+        return ENDED;
+    if (copy->request.changes == NULL && !copy->has_changes) {
+        copy->applied = copy->request.apply;
+        return ENDED;
+    }
+    lseek(copy->spool, 0, SEEK_SET);
+    copy->phase = COPY_JUDGING;
+    return open_records(&copy->records, error) < 0 ? -1 : start_worker(copy, judge, error);
+}
+
+/* What was refused counts as applied: it has been reported and kept, and would be refused again. */
+static int after_judge(struct copy *copy, int status, struct error *error)
+{
+    if (status > EXIT_SIGNAL_BASE)
+        return fail(error, "signal %d ended the write-back", status - EXIT_SIGNAL_BASE);
+    copy->failed = status != 0;
+    char applied = false;
+    AUTO_TEXT struct text receipt = {0};
+    if (lseek(copy->records, 0, SEEK_SET) < 0 || read(copy->records, &applied, 1) < 0 ||
+        read_all(copy->records, SIZE_MAX / 2, &receipt) < 0)
+        return fail_errno(error, "cannot record what was applied");
+    if (ledger_append(copy->ledger, &receipt, error) < 0)
+        return -1;
+    struct cursor records = cursor_over(receipt.data, receipt.length);
+    struct stamp stamp;
+    for (const char *below; (below = ledger_next(&records, &stamp)) != NULL;) {
+        if (stamp.mode != 0 && stamp.inode == 0)
+            notifier_recheck(&copy->notifier, below);
+    }
+    copy->applied = copy->owes_receipt = applied;
+    /* Before a command can change them again, the agent must know which files the host has. */
+    return applied || copy->request_keeps.count > 0 ? begin_scan(copy, error) : ENDED;
+}
+
+static int begin_probe(struct copy *copy, struct error *error)
+{
+    if (open_spool(copy, error) < 0)
+        return -1;
+    copy->phase = COPY_PROBING;
+    return start_job(copy, describe(copy, "get", "probe"), -1, copy->spool);
 }
 
 static int begin(struct copy *copy, struct error *error)
 {
     if (copy->is_replica && !copy->surveyed) {
         copy->phase = COPY_SURVEYING;
-        start_job(copy, "survey", NULL, -1, -1);
-        return 0;
+        return start_job(copy, describe(copy, "survey", NULL), -1, -1);
     }
     if (!collects(copy))
-        return begin_scan(copy, error);
+        return (copy->request.probes ? begin_probe : begin_scan)(copy, error);
     if (open_spool(copy, error) < 0)
         return -1;
     copy->phase = COPY_GETTING;
-    copy->applied = false;
-    start_job(copy, "get", copy->errand.last ? "last" : "propose", -1, copy->spool);
-    return 0;
+    copy->owes_receipt = false;
+    return start_job(copy, describe(copy, "get", copy->request.last ? "last" : "propose"), -1,
+                     copy->spool);
 }
 
-/* Takes what a step returned: 0 if the errand goes on, 1 if it is done, or -1. */
 static void note(struct copy *copy, int result)
 {
+    /* What `keeps` has brought back may have been all the changes. */
+    if (result == ENDED && copy->request.probes && !copy->applied && copy->has_changes &&
+        copy->request_keeps.count > 0 && copy->phase != COPY_PROBING)
+        result = begin_probe(copy, &copy->error);
     copy->failed |= result < 0;
-    if (result != 0)
-        end_errand(copy);
+    if (result != GOES_ON)
+        end_sync(copy);
 }
 
-void copy_begin(struct copy *copy, struct errand errand)
+void copy_begin(struct copy *copy, struct sync_request request)
 {
-    copy->errand = errand;
-    copy->errand.changes = errand.changes ? str_copy(errand.changes) : NULL;
-    copy->errand.output = caller_stream(errand.output);
-    copy->errand.errors = caller_stream(errand.errors);
-    copy->failed = false;
+    copy->request = request;
+    for (size_t i = 0; request.keeps != NULL && i < request.keeps->count; i++)
+        strlist_add(&copy->request_keeps, request.keeps->items[i]);
+    copy->request.output = caller_stream(request.output);
+    copy->request.errors = caller_stream(request.errors);
+    copy->applied = copy->has_changes = copy->failed = false;
     *copy->error.text = '\0';
     note(copy, begin(copy, &copy->error));
 }
@@ -310,15 +297,12 @@ static int after_job(struct copy *copy, struct error *error)
         return fail(error, "the changes are over %" PRIu64 " MiB", copy->limit >> 20);
     if (result < 0)
         return -1;
-    if (copy->phase == COPY_GETTING)
+    if (copy->phase == COPY_GETTING || copy->phase == COPY_PROBING)
         return after_get(copy, error);
-    if (copy->phase == COPY_SURVEYING) {
-        copy->surveyed = true;
-        return begin(copy, error);
-    }
-    adopt_ledger(copy);
-    copy->applied = false;
-    return 1;
+    if (copy->phase == COPY_UPDATING)
+        return after_update(copy, error);
+    copy->surveyed = true;
+    return begin(copy, error);
 }
 
 void copy_step(struct copy *copy)
@@ -326,8 +310,12 @@ void copy_step(struct copy *copy)
     int status;
     if (copy->job != NULL && job_complete(copy->job) && job_flushed(copy->job)) {
         note(copy, after_job(copy, &copy->error));
+    } else if (copy->job != NULL && copy->job->output[0].allowance != copy->progress) {
+        copy->progress = copy->job->output[0].allowance;
+        copy->moved_at = now_ms();
     } else if (copy->worker > 0 && waitpid(copy->worker, &status, WNOHANG) == copy->worker) {
         copy->worker = 0;
+        copy->moved_at = now_ms();
         note(copy, (copy->phase == COPY_SCANNING ? after_scan : after_judge)(
                        copy, exit_status_of(status), &copy->error));
     }

@@ -1,25 +1,33 @@
 /*
- * Keeps a held sandbox's copy of the workspace in step with the host's, one errand at a time.
+ * Keeps a held sandbox's copy of the workspace in step with the host's, one sync at a time.
  *
  *     before a command    scan the host -> the agent's "update", if there are edits
  *     after it            the agent's "get" -> cordon-changes -> once applied, as before a command
+ *     after a failure     the agent's "get" as a probe, to tell the user if changes stay behind
  *
- * Whatever reads or writes the host's files has a process of its own, so commands never wait for
- * another's errand once they run.
+ * Whatever reads or writes the host's files has a process of its own, so a command that is running
+ * never waits for another's sync. A sync writes to files alone, so no reader can hold it up.
  */
 #pragma once
 
 #include "base/child.h"
 #include "channel/client.h"
+#include "channel/notifier.h"
 #include "hold/order.h"
 
-struct errand {
-    /* With neither of these, it only brings the host's edits in. */
+struct sync_request {
+    /* With none of these three, and without `probes`, it only brings the host's edits in. See
+     * struct handover. */
     bool apply;
+    const struct strlist *keeps;
     const char *changes;
+    uint64_t since;
+    uint64_t others_since;
+    /* Unless the changes get applied, find out whether the copy has any. */
+    bool probes;
     /* The sandbox is about to end. */
     bool last;
-    /* The stdout and stderr of whoever it is for, or -1. */
+    /* Its stdout and stderr, or -1 for the holder's. */
     int output;
     int errors;
 };
@@ -33,14 +41,19 @@ struct copy {
     uint64_t limit;
     struct client *client;
     const struct child *signals;
-    /* As in replica.h: the agent has not seen it being made, and it gets only what a command could
-     * read. */
+    /* The holder made it itself, as in replica.h, so the agent must first survey it. */
     bool is_replica;
+    /* As in struct tree_source. */
+    bool is_plain;
+    /* The holder keeps this true while any command runs. */
+    bool is_in_use;
 
-    /* Of the host's tree, as the sandbox has it; and from when a change to that is a conflict. */
+    /* The versions of the host's files that the copy has been given. */
     int ledger;
-    uint64_t since;
+    struct notifier notifier;
     bool surveyed;
+    /* The policy's globs for `keep`. */
+    struct strlist keeps;
 
     enum {
         COPY_IDLE,
@@ -48,20 +61,27 @@ struct copy {
         COPY_SCANNING,
         COPY_UPDATING,
         COPY_GETTING,
-        COPY_JUDGING
+        COPY_JUDGING,
+        COPY_PROBING,
     } phase;
-    /* With its own copies of the path and the descriptors. */
-    struct errand errand;
+    /* The sync in hand. Its descriptors and globs are duplicates, as the joiner may go. */
+    struct sync_request request;
+    struct strlist request_keeps;
     pid_t worker;
     struct job *job;
+    /* When the agent last moved the job on, as now_ms counts, and how far it had got. */
+    uint64_t moved_at;
+    uint64_t progress;
+    /* The edits or the layer; and the records that go with them. */
     int spool;
-    /* The next ledger, or the receipt of cordon-changes. */
-    int record;
-    uint64_t next_since;
+    int records;
     /* The agent is yet to be told that its last layer was applied. */
-    bool applied;
+    bool owes_receipt;
 
-    /* Of the latest errand. An empty error has been reported on the errand's stderr. */
+    /* Of the latest sync. An empty error has been reported on its stderr. */
+    bool applied;
+    /* Whether the agent reported changes, the last time that this sync asked. */
+    bool has_changes;
     bool failed;
     struct error error;
 };
@@ -70,9 +90,9 @@ struct copy {
 MUST_CHECK int copy_open(struct copy *copy, struct error *error);
 void copy_close(struct copy *copy);
 
-/* The copy must be idle. It may be so again at once. */
-void copy_begin(struct copy *copy, struct errand errand);
+/* Call only when no sync is running. One that cannot start has ended when this returns. */
+void copy_begin(struct copy *copy, struct sync_request request);
 /* Call it after each turn of the client. SIGCHLD must cause a turn. */
 void copy_step(struct copy *copy);
-/* Nobody waits for the errand any more: changes that are not on their way out stay. */
+/* Call it when nobody waits for the sync any more. It then starts no further write-back. */
 void copy_disown(struct copy *copy);

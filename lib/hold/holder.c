@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -13,25 +11,30 @@
 #include "base/program.h"
 #include "base/units.h"
 #include "channel/caller.h"
-#include "hold/visit.h"
+#include "hold/peer.h"
 
 enum {
     /* Each takes up to six descriptors. Further joiners wait for a place. */
-    MOST_VISITS = 128,
+    MOST_PEERS = 128,
     OUT_OF_FILES_MS = 100,
     /* A signal to the whole group comes again from each parent in the chain. */
     ECHO_MS = 1000,
+    /* How long an ending holder waits for a sync that does not move. */
+    LAST_SYNC_MS = 30 * 1000,
 };
 
-int holder_listen(struct holder *holder, const struct hold_options *options, struct policy *policy,
+int holder_listen(struct holder *holder, const struct hold_options *options, struct plan *plan,
                   struct error *error)
 {
     holder->options = options;
+    holder->unapplied_since = holder->applying_since = UINT64_MAX;
     if (options->ready_fd > STDERR_FILENO)
         fcntl((int)options->ready_fd, F_SETFD, FD_CLOEXEC);
     if (listener_open(&holder->listener, options->hold, error) < 0)
         return -1;
-    return hold_hide(policy, options->hold, error);
+    /* That keeps the socket, and the way to it, in place too. */
+    guard_rules_add(&plan->guards, GUARD_HIDE, holder->listener.path);
+    return 0;
 }
 
 static void announce(struct holder *holder)
@@ -54,114 +57,143 @@ void holder_end(struct holder *holder)
     holder->ending = true;
 }
 
-static int take_signal(struct holder *holder, struct error *error)
+static void take_signal(void *context, struct caught signal)
 {
-    struct signalfd_siginfo info;
-    if (read(holder->signals->signals, &info, sizeof(info)) != sizeof(info))
-        return 0;
-    const int number = (int)info.ssi_signo;
+    struct holder *holder = context;
+    const int number = signal.number;
     if (number == SIGCHLD || number == SIGURG || number == SIGWINCH || number == SIGCONT ||
-        (pid_t)info.ssi_pid == getpid() || caller_ignores(number))
-        return 0;
+        caller_ignores(number))
+        return;
     if (number == SIGTSTP) {
         stop_self(SIGTSTP);
-        return 0;
+        return;
     }
-    holder->signals->interrupted |= number == SIGINT && info.ssi_code == SI_KERNEL;
+    holder->signals->interrupted |= number == SIGINT && signal.from_terminal;
     holder->insisted = holder->ending && now_ms() >= holder->ending_since + ECHO_MS;
     holder->signal = number;
     holder_end(holder);
-    return holder->insisted ? fail(error, "interrupted") : 0;
 }
 
-static void admit(struct holder *holder)
+static void accept_peer(struct holder *holder)
 {
     const int fd = accept4(holder->listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0) {
         holder->accept_at = errno == EAGAIN ? 0 : now_ms() + OUT_OF_FILES_MS;
         return;
     }
-    struct visit *visit = visit_open(holder, fd);
-    vec_push(&holder->visits, visit);
+    struct peer *peer = peer_open(holder, fd);
+    vec_push(&holder->peers, peer);
     /* The order is usually there already. */
-    visit_listen(holder, visit);
+    peer_listen(holder, peer);
 }
 
-static void run_errands(struct holder *holder)
+static void begin_sync(struct holder *holder)
 {
-    struct copy *copy = holder->copy;
-    copy_step(copy);
-    while (copy->phase == COPY_IDLE) {
-        struct visit *done = holder->served;
-        holder->served = NULL;
-        if (done != NULL)
-            visit_served(holder, done);
-        vec_each (visit, &holder->visits) {
+    struct sync_request request = peer_sync_request(holder->served);
+    request.others_since = holder->applying_since = holder->unapplied_since;
+    holder->unapplied_since = UINT64_MAX;
+    holder->copy->is_in_use = false;
+    vec_each (peer, &holder->peers) {
+        if ((*peer)->phase != PEER_RUNNING)
+            continue;
+        holder->copy->is_in_use = true;
+        request.others_since = MIN(request.others_since, (*peer)->since);
+    }
+    if (request.others_since == UINT64_MAX)
+        request.others_since = 0;
+    holder->is_syncing = true;
+    copy_begin(holder->copy, request);
+}
+
+static void end_sync(struct holder *holder)
+{
+    struct peer *done = holder->served;
+    holder->served = NULL;
+    holder->is_syncing = false;
+    if (!holder->copy->applied)
+        holder->unapplied_since = MIN(holder->unapplied_since, holder->applying_since);
+    holder->applying_since = UINT64_MAX;
+    if (done != NULL)
+        peer_served(holder, done);
+    else if (holder->copy->applied)
+        holder->has_leftovers = false;
+}
+
+static void run_syncs(struct holder *holder)
+{
+    copy_step(holder->copy);
+    while (holder->copy->phase == COPY_IDLE) {
+        if (holder->is_syncing)
+            end_sync(holder);
+        vec_each (peer, &holder->peers) {
             if (holder->served == NULL &&
-                ((*visit)->phase == VISIT_PREPARING || (*visit)->phase == VISIT_COLLECTING))
-                holder->served = *visit;
+                ((*peer)->phase == PEER_PREPARING || (*peer)->phase == PEER_COLLECTING))
+                holder->served = *peer;
         }
         if (holder->served == NULL)
             return;
-        copy_begin(copy, visit_errand(holder->served));
+        begin_sync(holder);
     }
 }
 
-static void clear_away(struct holder *holder)
+static void free_finished(struct holder *holder)
 {
     size_t kept = 0;
-    vec_each (visit, &holder->visits) {
-        if ((*visit)->phase == VISIT_OVER)
-            visit_free(*visit);
+    vec_each (peer, &holder->peers) {
+        if ((*peer)->phase == PEER_OVER)
+            peer_free(*peer);
         else
-            holder->visits.items[kept++] = *visit;
+            holder->peers.items[kept++] = *peer;
     }
-    holder->visits.count = kept;
+    holder->peers.count = kept;
 }
 
-static void wait_for_news(struct holder *holder)
+static void wait_for_events(struct holder *holder)
 {
     struct watch *watch = &holder->watch;
     const uint64_t now = now_ms();
-    uint64_t next = holder->accept_at > now ? holder->accept_at : UINT64_MAX;
     watch_clear(watch);
+    if (holder->accept_at > now)
+        watch_until(watch, holder->accept_at);
+    if (holder->ending)
+        watch_until(watch, now + ECHO_MS);
     watch_add(watch, holder->signals->signals, POLLIN);
     if (holder->ready && !holder->ending && holder->accept_at <= now &&
-        holder->visits.count < MOST_VISITS)
+        holder->peers.count < MOST_PEERS)
         watch_add(watch, holder->listener.fd, POLLIN);
-    vec_each (visit, &holder->visits) {
-        watch_add(watch, (*visit)->fd, POLLIN);
-        next = MIN(next, visit_deadline(*visit));
-    }
+    vec_each (peer, &holder->peers)
+        peer_watch(*peer, watch);
     holder->tier.watch(holder->tier.context, watch);
     client_watch(holder->client, watch);
-    watch_wait(watch, next == UINT64_MAX ? -1 : next <= now ? 0 : (int)MIN(next - now, INT_MAX));
+    watch_wait(watch, -1);
 }
 
 static int turn(struct holder *holder, struct error *error)
 {
     const struct watch *watch = &holder->watch;
-    wait_for_news(holder);
+    wait_for_events(holder);
     /* Before the copy looks for its worker, or the SIGCHLD of one that ends in between is lost. */
-    if (watch_ready(watch, holder->signals->signals, POLLIN) && take_signal(holder, error) < 0)
-        return -1;
+    if (watch_ready(watch, holder->signals->signals, POLLIN))
+        relay_one(holder->signals->signals, take_signal, holder);
+    if (holder->insisted)
+        return fail(error, "interrupted");
     const bool lives = holder->tier.attend(holder->tier.context, watch);
-    /* First, or a command could take its joiner's death for the end of its input. */
-    vec_each (visit, &holder->visits) {
-        if (watch_ready(watch, (*visit)->fd, POLLIN))
-            visit_listen(holder, *visit);
+    /* Before the client's step, or a command could take its joiner's death for end of input. */
+    vec_each (peer, &holder->peers) {
+        if (watch_ready(watch, (*peer)->fd, POLLIN))
+            peer_listen(holder, *peer);
     }
     if (client_step(holder->client, watch, error) < 0)
         return -1;
     if (!holder->ending && watch_ready(watch, holder->listener.fd, POLLIN))
-        admit(holder);
-    vec_each (visit, &holder->visits) {
-        if (visit_step(holder, *visit, error) < 0)
+        accept_peer(holder);
+    vec_each (peer, &holder->peers) {
+        if (peer_step(holder, *peer, error) < 0)
             return -1;
     }
     if (holder->copy != NULL)
-        run_errands(holder);
-    clear_away(holder);
+        run_syncs(holder);
+    free_finished(holder);
 
     holder->died = !lives || holder->client->channel.closed;
     if (holder->died)
@@ -171,29 +203,34 @@ static int turn(struct holder *holder, struct error *error)
     return 0;
 }
 
-/* With `spare`, those whose commands are over may still have their changes. */
+/* With `spare`, a joiner whose command is over stays until its changes are written back. */
 static void dismiss_all(struct holder *holder, bool spare, const char *why)
 {
-    vec_each (entry, &holder->visits) {
-        struct visit *visit = *entry;
-        if (visit->phase != VISIT_STOPPING && !(spare && visit->phase == VISIT_COLLECTING))
-            visit_dismiss(holder, visit, OUTCOME_FAILURE, EXIT_REFUSED, why);
+    vec_each (entry, &holder->peers) {
+        struct peer *peer = *entry;
+        if (peer->phase != PEER_STOPPING && !(spare && peer->phase == PEER_COLLECTING))
+            peer_dismiss(holder, peer, OUTCOME_FAILURE, EXIT_REFUSED, why);
     }
 }
 
-/* An errand that nobody waits for could keep the holder for as long as the agent likes. */
-static bool owes_errands(const struct holder *holder)
+/* Only syncs that somebody waits for count, or an agent could keep the holder for ever. */
+static bool owes_syncs(const struct holder *holder)
 {
-    vec_each (visit, &holder->visits) {
-        if ((*visit)->phase == VISIT_COLLECTING)
+    vec_each (peer, &holder->peers) {
+        if ((*peer)->phase == PEER_COLLECTING)
             return true;
     }
     return holder->changes != NULL && holder->copy->phase != COPY_IDLE;
 }
 
-static int finish_errands(struct holder *holder, struct error *error)
+static int finish_syncs(struct holder *holder, struct error *error)
 {
-    while (owes_errands(holder)) {
+    while (owes_syncs(holder)) {
+        const struct copy *copy = holder->copy;
+        /* The file of --changes may be a FIFO that nobody reads. */
+        const bool may_stall = copy->job != NULL || (copy->request.last && holder->signal != 0);
+        if (may_stall && now_ms() > MAX(copy->moved_at, holder->ending_since) + LAST_SYNC_MS)
+            return fail(error, "gave up waiting for the sandbox's changes to be saved");
         if (turn(holder, error) < 0)
             return -1;
     }
@@ -209,13 +246,16 @@ static int serve(struct holder *holder, struct error *error)
     dismiss_all(holder, true, "the holder was told to end, and the sandbox with it");
     if (holder->copy == NULL || !holder->ready)
         return 0;
-    if (finish_errands(holder, error) < 0)
+    if (finish_syncs(holder, error) < 0)
         return -1;
+    if (holder->has_leftovers && holder->changes == NULL)
+        report("any changes that a failed command or a conflict had left in the copy were dropped");
     if (holder->changes == NULL)
         return 0;
     copy_begin(holder->copy,
-               (struct errand){false, holder->changes, true, STDOUT_FILENO, STDERR_FILENO});
-    if (finish_errands(holder, error) < 0)
+               (struct sync_request){
+                   .changes = holder->changes, .last = true, .output = -1, .errors = -1});
+    if (finish_syncs(holder, error) < 0)
         return -1;
     *error = holder->copy->error;
     return holder->copy->failed ? -1 : 0;
@@ -239,12 +279,12 @@ int holder_serve(struct holder *holder, struct error *error)
 void holder_close(struct holder *holder, int status)
 {
     listener_close(&holder->listener);
-    vec_each (visit, &holder->visits) {
-        if ((*visit)->phase == VISIT_STOPPING)
-            visit_dismiss(holder, *visit, status ? OUTCOME_FAILURE : OUTCOME_EXIT, status,
-                          status ? "the holder has ended with a failure" : NULL);
-        visit_free(*visit);
+    vec_each (peer, &holder->peers) {
+        if ((*peer)->phase == PEER_STOPPING)
+            peer_dismiss(holder, *peer, status ? OUTCOME_FAILURE : OUTCOME_EXIT, status,
+                         status ? "the holder has ended with a failure" : NULL);
+        peer_free(*peer);
     }
-    free(holder->visits.items);
-    free(holder->watch.fds.items);
+    free(holder->peers.items);
+    watch_free(&holder->watch);
 }

@@ -13,17 +13,18 @@
 #include "hold/socket.h"
 
 /* The part that knows what the sandbox is. */
-struct tier {
+struct held_tier {
     bool is_vm;
     void *context;
     /* Around each wait, before the channel is read. `attend` returns whether the sandbox lives. */
     void (*watch)(void *context, struct watch *watch);
     bool (*attend)(void *context, const struct watch *watch);
-    /* After each command; it adds lines for the joiner to report. May be NULL. */
-    int (*tidy)(void *context, struct text *lines);
+    /* Before and after each command; they add lines for the joiner to report. May be NULL. */
+    int (*begin)(void *context, struct text *lines);
+    int (*settle)(void *context, struct text *lines);
 };
 
-struct visit;
+struct peer;
 
 /* All zeroes before holder_listen. */
 struct holder {
@@ -32,7 +33,7 @@ struct holder {
 
     /* The owner sets these before holder_serve. */
     struct terms terms;
-    struct tier tier;
+    struct held_tier tier;
     struct client *client;
     /* After child_prepare. */
     struct child *signals;
@@ -41,11 +42,20 @@ struct holder {
     /* Where the copy's changes are saved at the end, or NULL. */
     const char *changes;
 
-    /* In the order of their coming. */
-    VEC(struct visit *) visits;
-    uint64_t visit_count;
-    /* Whose errand the copy is on, or NULL. */
-    struct visit *served;
+    /* Oldest first. */
+    VEC(struct peer *) peers;
+    uint64_t peer_count;
+    bool is_syncing;
+    /* Whose sync that is; NULL once that joiner has gone. */
+    struct peer *served;
+    /*
+     * The start of the earliest command whose changes are still only in the copy, or UINT64_MAX. A
+     * sync moves it to `applying_since`, and puts it back unless it applies the changes.
+     */
+    uint64_t unapplied_since;
+    uint64_t applying_since;
+    /* The copy may hold changes that were to be applied, and were not. */
+    bool has_leftovers;
     struct watch watch;
     uint64_t accept_at;
     bool ready;
@@ -58,9 +68,9 @@ struct holder {
     bool died;
 };
 
-/* First of all: joiners queue from here on, and the policy hides the socket. */
+/* Call it first. Joiners can connect from then on, and the plan hides the socket. */
 MUST_CHECK int holder_listen(struct holder *holder, const struct hold_options *options,
-                             struct policy *policy, struct error *error);
+                             struct plan *plan, struct error *error);
 /* Returns at a signal or a joiner's --stop, or fails. An empty error has been reported. */
 MUST_CHECK int holder_serve(struct holder *holder, struct error *error);
 /* Has holder_serve return, once it has saved what it must. */

@@ -5,14 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/child.h"
+#include "base/draft.h"
 #include "base/program.h"
 #include "base/units.h"
+#include "chain/duties.h"
+#include "chain/link.h"
 #include "channel/caller.h"
 #include "channel/request.h"
 #include "channel/stream.h"
@@ -34,13 +35,18 @@ struct joiner {
     struct keyboard keyboard;
     struct terminal terminal;
     struct watch watch;
-    /* For the command to start by, on the clock of now_ms. */
+    /* When the command must have started, by now_ms; 0 is never. */
     uint64_t start_by;
-    /* With no terminal to mind, the end is the only news worth waking for. */
+    /* It has no terminal, so it sleeps until the holder hangs up or a signal comes. */
     bool is_passive;
     bool running;
+    bool writes_back;
     bool has_terminal;
     const char *tier;
+    const char *changes;
+    /* From WIRE_END, or -1. */
+    int messages;
+    int layer;
 
     bool over;
     enum outcome outcome;
@@ -61,23 +67,32 @@ static int dial(const struct hold_options *options, struct error *error)
     return fd;
 }
 
-/* Opened anew in the holder, /dev/tty would be the holder's terminal. */
-static int output_for(int fd)
+/*
+ * The holder must never block on a stream, and may not open a terminal or a FIFO by itself. So it
+ * gets a new descriptor that does not block, or with -1 here the joiner's own.
+ */
+static int reopen_stream(int fd, int access)
 {
     struct stat status;
-    const bool is_own = fstat(fd, &status) == 0 && S_ISCHR(status.st_mode) &&
-                        status.st_rdev == makedev(5, 0) &&
-                        (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
-    return is_own ? stream_reopen(fd, O_WRONLY) : -1;
+    const int present = fcntl(fd, F_GETFL) & O_ACCMODE;
+    if ((present != access && present != O_RDWR) || fstat(fd, &status) < 0 ||
+        (!S_ISFIFO(status.st_mode) && !isatty(fd)))
+        return -1;
+    AUTO_CLOSE int own = stream_reopen(fd, access);
+    /* A FIFO that is opened after its last writer has gone never reports the end. */
+    struct pollfd old = {.fd = fd};
+    return access == O_RDONLY && poll(&old, 1, 0) > 0 ? -1 : fd_take(&own);
 }
 
 static int send_order(struct joiner *joiner, const struct text *order, struct error *error)
 {
-    AUTO_CLOSE int input = -1;
-    if (isatty(STDIN_FILENO) && (input = keyboard_open(&joiner->keyboard, error)) < 0)
+    const bool has_keyboard = isatty(STDIN_FILENO);
+    AUTO_CLOSE int input = has_keyboard ? keyboard_open(&joiner->keyboard, error)
+                                        : reopen_stream(STDIN_FILENO, O_RDONLY);
+    if (has_keyboard && input < 0)
         return -1;
-    AUTO_CLOSE int output = output_for(STDOUT_FILENO);
-    AUTO_CLOSE int errors = output_for(STDERR_FILENO);
+    AUTO_CLOSE int output = reopen_stream(STDOUT_FILENO, O_WRONLY);
+    AUTO_CLOSE int errors = reopen_stream(STDERR_FILENO, O_WRONLY);
     const int fds[] = {MAX(input, STDIN_FILENO), MAX(output, STDOUT_FILENO),
                        MAX(errors, STDERR_FILENO)};
     for (size_t sent = 0; sent < order->length; sent += WIRE_PAYLOAD) {
@@ -116,23 +131,30 @@ static void suspend(struct joiner *joiner)
         tell(joiner, WIRE_SIGNAL, SIGCONT, true);
 }
 
-static void take_signal(struct joiner *joiner, const struct signalfd_siginfo *info)
+static void leave(struct joiner *joiner, int signal)
 {
-    const int number = (int)info->ssi_signo;
-    const bool from_terminal = info->ssi_code == SI_KERNEL;
+    conclude(joiner, OUTCOME_SIGNAL, EXIT_SIGNAL_BASE + signal);
+    if (joiner->writes_back)
+        report("interrupted during the write-back; the holder finishes it if it has begun to apply "
+               "the changes, and otherwise they stay in the copy");
+}
+
+static void take_signal(void *context, struct caught signal)
+{
+    struct joiner *joiner = context;
+    const int number = signal.number;
     const bool is_notice = number == SIGWINCH || number == SIGCONT;
-    if (number == SIGCHLD || number == SIGURG || (pid_t)info->ssi_pid == getpid() ||
-        caller_ignores(number))
+    if (number == SIGCHLD || number == SIGURG || caller_ignores(number))
         return;
-    joiner->signals.interrupted |= number == SIGINT && from_terminal;
+    joiner->signals.interrupted |= number == SIGINT && signal.from_terminal;
     if (number == SIGTSTP)
         suspend(joiner);
     else if (joiner->running && is_notice && joiner->has_terminal)
         tell(joiner, WIRE_RESIZE, terminal_size(), false);
     else if (joiner->running)
-        tell(joiner, WIRE_SIGNAL, (uint32_t)number, from_terminal);
+        tell(joiner, WIRE_SIGNAL, (uint32_t)number, signal.from_terminal);
     else if (!is_notice)
-        conclude(joiner, OUTCOME_SIGNAL, EXIT_SIGNAL_BASE + number);
+        leave(joiner, number);
 }
 
 /* Ctrl-Z went to the command's terminal, but was meant for the caller's whole job. */
@@ -150,6 +172,8 @@ static void follow_stop(struct joiner *joiner)
 static void take_end(struct joiner *joiner, const struct wire_message *message)
 {
     conclude(joiner, MIN(message->header.detail, OUTCOME_FAILURE), (int)message->header.value);
+    joiner->messages = message->fds[0];
+    joiner->layer = message->fds[1];
     AUTO_STRLIST struct strlist lines = {0};
     strlist_add_split(&lines, message->payload, '\n');
     vec_each (line, &lines)
@@ -165,11 +189,12 @@ static int take_messages(struct joiner *joiner, struct error *error)
             joiner->running = true;
             joiner->has_terminal = message.header.value;
             joiner->tier = message.header.detail ? "microvm" : "process";
-            joiner->start_by = UINT64_MAX;
+            joiner->start_by = 0;
         } else if (message.header.kind == WIRE_STOPPED) {
             follow_stop(joiner);
         } else if (message.header.kind == WIRE_RAN) {
             joiner->running = false;
+            joiner->writes_back = message.header.value;
             terminal_restore(&joiner->terminal);
         } else if (message.header.kind == WIRE_END) {
             take_end(joiner, &message);
@@ -181,52 +206,66 @@ static int take_messages(struct joiner *joiner, struct error *error)
 static int turn(struct joiner *joiner, struct error *error)
 {
     struct watch *watch = &joiner->watch;
-    const uint64_t now = now_ms();
-    if (now >= joiner->start_by) {
+    if (joiner->start_by != 0 && now_ms() >= joiner->start_by) {
         conclude(joiner, OUTCOME_TIME_LIMIT, EXIT_TIME_LIMIT);
         return 0;
     }
-    int timeout = joiner->start_by == UINT64_MAX ? -1 : (int)MIN(joiner->start_by - now, INT_MAX);
     watch_clear(watch);
+    watch_until(watch, joiner->start_by);
     watch_add(watch, joiner->holder, joiner->is_passive ? POLLRDHUP : POLLIN);
     watch_add(watch, joiner->signals.signals, POLLIN);
     if (joiner->running && joiner->keyboard.terminal >= 0) {
         if (terminal_in_background()) {
-            timeout = BACKGROUND_MS;
+            watch_until(watch, now_ms() + BACKGROUND_MS);
         } else {
             if (joiner->has_terminal)
                 terminal_make_raw(&joiner->terminal);
             keyboard_watch(&joiner->keyboard, watch);
         }
     }
-    watch_wait(watch, timeout);
+    watch_wait(watch, -1);
 
     keyboard_step(&joiner->keyboard, watch);
     /* A signal that the command's output provoked must find the command running. */
     if (take_messages(joiner, error) < 0)
         return -1;
-    struct signalfd_siginfo info;
-    if (watch_ready(watch, joiner->signals.signals, POLLIN) && !joiner->over &&
-        read(joiner->signals.signals, &info, sizeof(info)) == sizeof(info))
-        take_signal(joiner, &info);
+    if (watch_ready(watch, joiner->signals.signals, POLLIN) && !joiner->over)
+        relay_one(joiner->signals.signals, take_signal, joiner);
     return 0;
 }
 
-static int compose(const struct hold_options *options, struct invocation *invocation,
-                   char *const *command, const char *changes, struct text *order,
-                   struct error *error)
+static int compose(const struct hold_options *options, struct plan *plan, char *const *command,
+                   const char *changes, struct text *order, struct error *error)
 {
     if (!options->stop) {
-        struct invocation named = {.events = invocation->events, .operands = (char **)command};
-        if (invocation_begin(&named, error) < 0)
+        struct plan named = {.events = plan->events, .command = (char **)command};
+        if (link_begin(&named, error) < 0 || duties_check(error) < 0)
             return -1;
-        return order_write(invocation, command, changes, order, error);
+        return order_write(plan, command, changes, order, error);
     }
-    if (invocation->policy.arguments.count > 0 || invocation->events != NULL || changes != NULL ||
-        invocation->effort.everything || invocation->effort.features.count > 0)
+    if (plan->rules.count > 0 || plan->events != NULL || changes != NULL ||
+        plan->effort.everything || plan->effort.features.count > 0)
         return fail(error, "--stop goes only with --join and --wait");
     request_add(order, "stop", "");
     return 0;
+}
+
+/* Writes out what the syncs said and saved. That can block, so signals get their effect back. */
+static int deliver(const struct joiner *joiner, struct error *error)
+{
+    if (joiner->messages < 0)
+        return 0;
+    if (child_restore_signals(&joiner->signals, error) < 0)
+        return -1;
+    (void)!file_copy_all(joiner->messages, STDERR_FILENO);
+    if (joiner->changes == NULL || lseek(joiner->layer, 0, SEEK_END) <= 0)
+        return 0;
+    AUTO_DRAFT struct draft draft = DRAFT_NONE;
+    if (draft_open(&draft, joiner->changes, error) < 0)
+        return -1;
+    if (file_copy_all(joiner->layer, draft.fd) < 0)
+        return fail_errno(error, "cannot write %s", joiner->changes);
+    return draft_publish(&draft, error);
 }
 
 static int attend(struct joiner *joiner, const struct hold_options *options,
@@ -236,7 +275,7 @@ static int attend(struct joiner *joiner, const struct hold_options *options,
     if (joiner->holder < 0)
         return -1;
     const uint64_t timeout = request_number(order, "timeout");
-    joiner->start_by = timeout ? now_ms() + timeout : UINT64_MAX;
+    joiner->start_by = timeout ? now_ms() + timeout : 0;
     /* A long order can wait for the holder, and signals must still work meanwhile. */
     const bool is_long = order->length > WIRE_PAYLOAD;
     if ((!is_long && child_prepare(&joiner->signals, error) < 0) ||
@@ -248,22 +287,22 @@ static int attend(struct joiner *joiner, const struct hold_options *options,
         if (turn(joiner, error) < 0)
             return -1;
     }
-    return 0;
+    return deliver(joiner, error);
 }
 
-int join_run(const struct hold_options *options, struct invocation *invocation,
-             char *const *command, const char *changes)
+int join_run(const struct hold_options *options, struct plan *plan, char *const *command,
+             const char *changes)
 {
     static char *const none[] = {NULL};
-    struct joiner joiner = {.holder = -1, .keyboard = {-1, -1}};
+    struct joiner joiner = {.holder = -1, .keyboard = {-1, -1}, .changes = changes, .messages = -1};
     struct error error;
     AUTO_TEXT struct text order = {0};
-    if (compose(options, invocation, command ? command : none, changes, &order, &error) < 0 ||
+    if (compose(options, plan, command ? command : none, changes, &order, &error) < 0 ||
         attend(&joiner, options, &order, &error) < 0) {
         conclude(&joiner, OUTCOME_FAILURE, EXIT_REFUSED);
         refuse(&error);
     }
-    free(joiner.watch.fds.items);
+    watch_free(&joiner.watch);
     struct event event = event_begin_end(joiner.outcome, joiner.status);
     if (joiner.tier != NULL)
         event_string(&event, "tier", joiner.tier);

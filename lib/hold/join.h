@@ -4,5 +4,5 @@
 #include "hold/options.h"
 
 /* Returns the status for main, having reported any failure. `changes` may be NULL. */
-int join_run(const struct hold_options *options, struct invocation *invocation,
-             char *const *command, const char *changes);
+int join_run(const struct hold_options *options, struct plan *plan, char *const *command,
+             const char *changes);

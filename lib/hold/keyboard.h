@@ -7,7 +7,7 @@
 #include <limits.h>
 
 #include "base/error.h"
-#include "channel/watch.h"
+#include "base/watch.h"
 
 /* Both descriptors are -1 where stdin is no terminal, and after its end. */
 struct keyboard {

@@ -3,9 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "base/path.h"
 #include "base/units.h"
-#include "policy/expand.h"
 
 enum {
     WAIT_MS = 60 * 1000
@@ -49,15 +47,4 @@ int hold_options_check(const struct hold_options *options, bool has_command, str
     if (has_command && options->hold != NULL)
         return fail(error, "--hold takes no command; run each with --join");
     return has_command && options->stop ? fail(error, "--stop takes no command") : 0;
-}
-
-int hold_hide(struct policy *policy, const char *socket, struct error *error)
-{
-    AUTO_FREE char *path = path_absolute(socket, error);
-    if (path == NULL)
-        return -1;
-    AUTO_TEXT struct text glob = {0};
-    text_add(&glob, "-");
-    glob_add_literal(&glob, path);
-    return policy_add_flag(policy, KEY_HIDE, glob.data, error);
 }

@@ -1,7 +1,7 @@
 /* The options of --hold and --join, which are the same in every program that has them. */
 #pragma once
 
-#include "policy/invocation.h"
+#include "plan/plan.h"
 
 /* Above a program's own ids. */
 enum {
@@ -43,6 +43,3 @@ MUST_CHECK int hold_option(struct hold_options *options, int id, const char *val
 /* After parsing: refuses those that do not go together. */
 MUST_CHECK int hold_options_check(const struct hold_options *options, bool has_command,
                                   struct error *error);
-
-/* Adds the rule that hides a holder's socket, and so keeps it and the way to it in place. */
-MUST_CHECK int hold_hide(struct policy *policy, const char *socket, struct error *error);

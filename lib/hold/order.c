@@ -6,17 +6,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/deadline.h"
 #include "base/events.h"
 #include "base/path.h"
 #include "changes/handover.h"
 #include "channel/caller.h"
 #include "channel/request.h"
 #include "channel/terminal.h"
-#include "policy/environment.h"
-
-enum {
-    KILL_AFTER_MS = 2000
-};
 
 /* The keys that concern one command. Every other shapes the sandbox. */
 static const struct {
@@ -26,28 +22,27 @@ static const struct {
     {KEY_TIMEOUT, "timeout"}, {KEY_KILL_AFTER, "kill-after"},
     {KEY_MODE, "mode"},       {KEY_TTY, "tty"},
     {KEY_PASS, NULL},         {KEY_SET, NULL},
+    {KEY_KEEP, NULL},
 };
 
-static int add_keys(const struct invocation *invocation, struct text *order, struct error *error)
+static int add_keys(const struct plan *plan, struct text *order, struct error *error)
 {
-    const struct policy *policy = &invocation->policy;
-    const char *foreign = invocation->effort.everything || invocation->effort.features.count > 0
-                              ? "best-effort"
-                              : NULL;
-    vec_each (argument, &policy->arguments) {
+    const char *foreign =
+        plan->effort.everything || plan->effort.features.count > 0 ? "best-effort" : NULL;
+    plan_each_flag (argument, plan) {
         size_t i = 0;
         while (i < COUNT_OF(own_keys) && own_keys[i].key != argument->key)
             i++;
         if (i == COUNT_OF(own_keys))
-            foreign = key_flag(argument->key, FOR_CORDON);
+            foreign = key_flag(argument->key, FOR_ALL);
         else if (own_keys[i].record != NULL)
-            request_add_number(order, own_keys[i].record, policy_number(policy, argument->key, 0));
+            request_add_number(order, own_keys[i].record, plan_number(plan, argument->key, 0));
     }
     if (foreign != NULL)
         return fail(error,
                     "--%s cannot go with --join, as the holder's policy decides; give it to --hold",
                     foreign);
-    policy_each (rule, policy, KEY_PASS)
+    plan_each (rule, plan, KEY_PASS)
         request_add(order, "pass", rule->value);
     return 0;
 }
@@ -69,14 +64,14 @@ static int add_paths(const char *changes, struct text *order, struct error *erro
     return handover_check(changes, error);
 }
 
-int order_write(struct invocation *invocation, char *const *command, const char *changes,
+int order_write(const struct plan *plan, char *const *command, const char *changes,
                 struct text *order, struct error *error)
 {
-    AUTO_STRLIST struct strlist variables = {0};
-    if (add_keys(invocation, order, error) < 0 || add_paths(changes, order, error) < 0 ||
-        environment_build(&invocation->policy, true, &variables, error) < 0)
+    if (add_keys(plan, order, error) < 0 || add_paths(changes, order, error) < 0)
         return -1;
-    vec_each (variable, &variables)
+    vec_each (glob, &plan->keeps)
+        request_add(order, "keep", *glob);
+    vec_each (variable, &plan->variables)
         request_add(order, "env", *variable);
     for (; *command != NULL; command++)
         request_add(order, "arg", *command);
@@ -86,6 +81,8 @@ int order_write(struct invocation *invocation, char *const *command, const char 
         request_add(order, "keyboard", "");
     request_add_number(order, "size", terminal_size());
     request_add(order, "term", getenv("TERM") ? getenv("TERM") : "xterm");
+    if (caller_input_is_unreadable())
+        request_add(order, "unreadable", "");
     if (caller_outputs_meet())
         request_add(order, "merge", "");
     const mode_t mask = umask(0);
@@ -114,25 +111,26 @@ static int settle_time(const struct text *order, const char *name, const struct 
 }
 
 static int settle_changes(const struct text *order, const struct terms *terms,
-                          struct admission *admission, struct error *error)
+                          struct accepted_order *accepted, struct error *error)
 {
     const uint64_t mode = request_get(order, "mode") ? request_number(order, "mode") : terms->mode;
-    admission->changes = request_get(order, "changes");
-    admission->applies = mode == MODE_APPLY;
-    if (terms->mode == MODE_DIRECT && (mode != MODE_DIRECT || admission->changes != NULL))
+    accepted->changes = request_get(order, "changes");
+    accepted->applies = mode == MODE_APPLY;
+    if (terms->mode == MODE_DIRECT &&
+        (mode != MODE_DIRECT || accepted->changes != NULL || request_get(order, "keep") != NULL))
         return fail(error, "the sandbox writes the workspace itself; hold it with --mode discard");
     if (terms->mode != MODE_DIRECT && mode == MODE_DIRECT)
         return fail(error, "the sandbox works on a copy; --mode apply writes that back");
     if (terms->mode == MODE_APPLY && mode == MODE_DISCARD)
         return fail(error, "the holder would apply the changes later; hold it with --mode discard");
-    if (terms->workspace == NULL && (admission->applies || admission->changes != NULL))
+    if (terms->workspace == NULL && (accepted->applies || accepted->changes != NULL))
         return fail(error, "the sandbox has no workspace; hold it with --workspace");
     return 0;
 }
 
-static bool passes(const struct policy *policy, const char *name)
+static bool passes(const struct plan *plan, const char *name)
 {
-    policy_each (rule, policy, KEY_PASS) {
+    plan_each (rule, plan, KEY_PASS) {
         if (fnmatch(rule->value, name, 0) == 0)
             return true;
     }
@@ -154,13 +152,11 @@ static bool can_rewrite(const struct terms *terms, const char *path)
 static int check_reach(const struct text *order, const struct terms *terms, struct error *error)
 {
     const char *value;
-    each_record(value, order, "pass")
-    {
-        if (!passes(terms->policy, value))
+    each_record (value, order, "pass") {
+        if (!passes(terms->plan, value))
             return fail(error, "the holder's policy does not pass %s; give --env to --hold", value);
     }
-    each_record(value, order, "events")
-    {
+    each_record (value, order, "events") {
         if (can_rewrite(terms, value))
             return fail(error,
                         "the command could rewrite the events in %s; put them outside the writable "
@@ -173,9 +169,10 @@ static int check_reach(const struct text *order, const struct terms *terms, stru
 static void describe(const struct text *order, const struct terms *terms, bool has_terminal,
                      struct text *request)
 {
-    static const char *const kept[] = {"arg", "env", "umask", "merge"};
+    static const char *const kept[] = {"arg", "env", "umask", "merge", "unreadable"};
     request_add(request, "action", "run");
     request_add(request, "joined", "");
+    text_add_n(request, text_string(&terms->limits), terms->limits.length);
     const char *value = request_get(order, "term");
     if (has_terminal) {
         AUTO_FREE char *type = str_format("TERM=%s", value ? value : "");
@@ -185,7 +182,8 @@ static void describe(const struct text *order, const struct terms *terms, bool h
     for (size_t i = 0; terms->variables != NULL && i < terms->variables->count; i++)
         request_add(request, "env", terms->variables->items[i]);
     for (size_t i = 0; i < COUNT_OF(kept); i++) {
-        each_record(value, order, kept[i]) request_add(request, kept[i], value);
+        each_record (value, order, kept[i])
+            request_add(request, kept[i], value);
     }
     if (terms->user != NULL)
         request_add(request, "user", terms->user);
@@ -196,25 +194,24 @@ static void describe(const struct text *order, const struct terms *terms, bool h
         request_add(request, "workdir", value);
 }
 
-int order_admit(const struct text *order, const struct terms *terms, struct admission *admission,
-                struct error *error)
+int order_accept(const struct text *order, const struct terms *terms,
+                 struct accepted_order *accepted, struct error *error)
 {
-    const struct policy *policy = terms->policy;
-    *admission = (struct admission){.kill_after = KILL_AFTER_MS};
-    if (settle_time(order, "timeout", policy_last(policy, KEY_TIMEOUT), &admission->timeout,
+    const struct plan *plan = terms->plan;
+    *accepted = (struct accepted_order){.kill_after = DEFAULT_KILL_AFTER_MS};
+    if (settle_time(order, "timeout", plan_last(plan, KEY_TIMEOUT), &accepted->timeout, error) <
+            0 ||
+        settle_time(order, "kill-after", plan_last(plan, KEY_KILL_AFTER), &accepted->kill_after,
                     error) < 0 ||
-        settle_time(order, "kill-after", policy_last(policy, KEY_KILL_AFTER),
-                    &admission->kill_after, error) < 0 ||
-        settle_changes(order, terms, admission, error) < 0 || check_reach(order, terms, error) < 0)
+        settle_changes(order, terms, accepted, error) < 0 || check_reach(order, terms, error) < 0)
         return -1;
     /* Or the joiner's own grace could outlast the policy's limit. */
-    if (policy_last(policy, KEY_TIMEOUT) && !policy_last(policy, KEY_KILL_AFTER) &&
-        admission->kill_after > KILL_AFTER_MS)
+    if (plan_last(plan, KEY_TIMEOUT) && !plan_last(plan, KEY_KILL_AFTER) &&
+        accepted->kill_after > DEFAULT_KILL_AFTER_MS)
         return fail(error, "--kill-after cannot be longer than the holder's, which is %dms",
-                    KILL_AFTER_MS);
-    admission->has_terminal =
-        request_get(order, "tty") != NULL ||
-        policy_number(policy, KEY_TTY, request_get(order, "interactive") != NULL);
-    describe(order, terms, admission->has_terminal, &admission->request);
-    return admission->request.length > REQUEST_LIMIT ? fail(error, "the command is too long") : 0;
+                    DEFAULT_KILL_AFTER_MS);
+    accepted->has_terminal = request_get(order, "tty") != NULL ||
+                             plan_number(plan, KEY_TTY, request_get(order, "interactive") != NULL);
+    describe(order, terms, accepted->has_terminal, &accepted->request);
+    return accepted->request.length > REQUEST_LIMIT ? fail(error, "the command is too long") : 0;
 }

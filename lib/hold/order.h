@@ -2,17 +2,17 @@
 #pragma once
 
 #include "base/text.h"
-#include "policy/grants.h"
-#include "policy/guard.h"
-#include "policy/invocation.h"
+#include "guard/guard.h"
+#include "plan/grants.h"
+#include "plan/plan.h"
 
-/* Refuses the options that only a holder can take. */
-MUST_CHECK int order_write(struct invocation *invocation, char *const *command, const char *changes,
+/* Takes a plan after resolve_order. Refuses the options that only a holder can take. */
+MUST_CHECK int order_write(const struct plan *plan, char *const *command, const char *changes,
                            struct text *order, struct error *error);
 
 /* What a holder offers. */
 struct terms {
-    struct policy *policy;
+    const struct plan *plan;
     enum mode mode;
     /* Real, or NULL. */
     const char *workspace;
@@ -23,9 +23,11 @@ struct terms {
     /* Those that the sandbox has on the host's own files. */
     const struct grants *grants;
     const struct guards *guards;
+    /* Further records for each command's request. */
+    struct text limits;
 };
 
-struct admission {
+struct accepted_order {
     /* For the agent. */
     struct text request;
     bool has_terminal;
@@ -38,5 +40,5 @@ struct admission {
 };
 
 /* The whole decision. It does no I/O. The caller frees the request, also after a refusal. */
-MUST_CHECK int order_admit(const struct text *order, const struct terms *terms,
-                           struct admission *admission, struct error *error);
+MUST_CHECK int order_accept(const struct text *order, const struct terms *terms,
+                            struct accepted_order *accepted, struct error *error);

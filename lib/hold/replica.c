@@ -11,11 +11,18 @@
 #include "base/privilege.h"
 #include "base/program.h"
 #include "channel/tree.h"
+#include "guard/shown.h"
 
 static bool admit(void *context, const struct walk_entry *entry)
 {
     const struct terms *terms = context;
-    return guards_judge(terms->guards, entry->path, S_ISDIR(entry->status.st_mode)) != GUARD_HIDE;
+    return !shown_is_absent(terms->guards, entry->path, S_ISDIR(entry->status.st_mode));
+}
+
+static int show(void *context, const char *path, int fd, struct text *shown, struct error *error)
+{
+    const struct terms *terms = context;
+    return shown_read(terms->guards, path, fd, shown, error);
 }
 
 static int copy_tree(const struct terms *terms, const char *target, struct error *error)
@@ -27,15 +34,14 @@ static int copy_tree(const struct terms *terms, const char *target, struct error
     if (packer == 0) {
         close(ends[0]);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        const int result = privilege_drop(error) < 0
-                               ? -1
-                               : tree_pack(terms->workspace, admit, (void *)terms, ends[1], error);
+        const struct tree_source source = {terms->workspace, admit, show, (void *)terms};
+        const int result = privilege_drop(error) < 0 ? -1 : tree_pack(&source, ends[1], error);
         _exit(result < 0 && error->code != EPIPE ? refuse(error) : 0);
     }
     cleanup_close(&ends[1]);
     /* That fails unless it has seen the tree's last entry. */
     const int result = packer < 0 ? fail_errno(error, "cannot start a process")
-                                  : tree_unpack(ends[0], target, NULL, NULL, error);
+                                  : tree_unpack(ends[0], target, NULL, error);
     close(ends[0]);
     if (packer > 0)
         waitpid(packer, NULL, 0);

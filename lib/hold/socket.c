@@ -60,7 +60,9 @@ static int take_place(struct listener *listener, const char *path, struct error 
     AUTO_CLOSE int directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0)
         return fail_errno(error, "cannot open its directory");
-    /* Until it listens, a new socket looks stale to a rival. Others may lock a directory for good.
+    /*
+     * Until it listens, a new socket looks stale to a second holder, so they take turns. The wait
+     * is short, because any process that can read the directory could keep this lock.
      */
     for (int naps = 0; naps < 1000 && flock(directory, LOCK_EX | LOCK_NB) < 0 && errno == EAGAIN;
          naps++)
@@ -93,15 +95,20 @@ int listener_open(struct listener *listener, const char *path, struct error *err
     return 0;
 }
 
-void listener_close(struct listener *listener)
+void listener_remove(const struct listener *listener)
 {
-    if (listener->path == NULL)
-        return;
     struct stat status;
     const char *name = path_base(listener->path);
     if (fstatat(listener->directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         status.st_ino == listener->inode)
         unlinkat(listener->directory, name, 0);
+}
+
+void listener_close(struct listener *listener)
+{
+    if (listener->path == NULL)
+        return;
+    listener_remove(listener);
     close(listener->fd);
     close(listener->directory);
     free(listener->path);

@@ -21,7 +21,9 @@ struct listener {
 
 /* Takes the place of a socket that nothing listens on, and of no other file. */
 MUST_CHECK int listener_open(struct listener *listener, const char *path, struct error *error);
-/* Removes the socket, unless something else has taken its place. All zeroes is closed. */
+/* Removes the socket's file, unless something else has taken its place. */
+void listener_remove(const struct listener *listener);
+/* Does that, and closes it. All zeroes is closed. */
 void listener_close(struct listener *listener);
 
 /* Returns a connection to the user's own listener. With none, `code` is ENOENT or ECONNREFUSED. */

@@ -15,7 +15,7 @@
  *     stop=
  *     arg=WORD... env=NAME=VALUE... umask=N directory=PATH size=SIZE term=TYPE [merge=]
  *     [interactive=] [keyboard=] [tty=] [timeout=MS] [kill-after=MS] [mode=N] [changes=PATH]
- *     [pass=PATTERN]... [events=PATH]...
+ *     [pass=PATTERN]... [events=PATH]... [keep=GLOB]...
  */
 #pragma once
 
@@ -24,7 +24,7 @@
 #include <stdint.h>
 
 enum {
-    WIRE_VERSION = 1,
+    WIRE_VERSION = 2,
     WIRE_PAYLOAD = 32 * 1024
 };
 
@@ -39,9 +39,12 @@ enum wire_kind {
     /* `value` says that the command has a terminal, and `detail` that it is in a microVM. */
     WIRE_RUNNING,
     WIRE_STOPPED,
-    /* The command is over, and its changes are being saved or applied. */
+    /* The command is over. `value` says that its changes are being saved or applied. */
     WIRE_RAN,
-    /* `value` is the exit status, and `detail` an enum outcome. The payload is lines to report. */
+    /*
+     * `value` is the exit status, and `detail` an enum outcome. The payload is lines to report.
+     * With a copy come two files: what its syncs have said, and the layer for `changes`.
+     */
     WIRE_END,
 };
 
@@ -53,9 +56,9 @@ struct wire_header {
 
 struct wire_message {
     struct wire_header header;
-    size_t length;
     /* Ends in a NUL, beyond its length. */
     char payload[WIRE_PAYLOAD + 1];
+    size_t length;
     /* The receiver must close these. All are -1 unless all came. */
     int fds[3];
 };

@@ -203,7 +203,7 @@ static int merge_files(struct bundle *bundle, struct error *error)
 
 int source_add_archive(struct image *image, struct stream *stream, struct error *error)
 {
-    struct bundle bundle = {{{read_document}, get_layer}, image};
+    struct bundle bundle = {.blobs = {{read_document}, get_layer}, .image = image};
     int result = read_bundle(&bundle, stream, error);
     if (result == 0)
         result = bundle.found.count > 0 ? source_add_image(image, &bundle.blobs, error)

@@ -1,8 +1,8 @@
 #include "image/binary.h"
 
-#include <elf.h>
 #include <string.h>
 
+#include "base/elf.h"
 #include "base/text.h"
 
 /* Offsets in the x86 boot protocol's header. */
@@ -14,30 +14,10 @@ enum {
     PAYLOAD_LENGTH = 0x24c,
 };
 
-static struct cursor part(struct cursor file, uint64_t offset, uint64_t length)
-{
-    cursor_take(&file, offset);
-    return cursor_slice(&file, length);
-}
-
-static uint64_t number_at(struct cursor file, uint64_t offset, size_t size)
-{
-    struct cursor field = part(file, offset, size);
-    return cursor_le(&field, size);
-}
-
-#define FIELD(cursor, type, name) \
-    number_at(cursor, offsetof(type, name), sizeof(((type *)NULL)->name))
-
 static bool has_at(struct cursor file, uint64_t offset, const char *magic)
 {
-    const struct cursor found = part(file, offset, strlen(magic));
+    const struct cursor found = binary_part(file, offset, strlen(magic));
     return !found.overrun && memcmp(found.next, magic, strlen(magic)) == 0;
-}
-
-static bool is_elf(struct cursor file)
-{
-    return has_at(file, 0, ELFMAG "\2\1") && file.left >= sizeof(Elf64_Ehdr);
 }
 
 bool is_bzimage(struct cursor file)
@@ -47,43 +27,37 @@ bool is_bzimage(struct cursor file)
 
 int bzimage_payload(struct cursor file, struct cursor *payload, struct error *error)
 {
-    if (number_at(file, PROTOCOL_VERSION, 2) < 0x208)
+    if (binary_number(file, PROTOCOL_VERSION, 2) < 0x208)
         return fail(error, "the kernel is too old");
-    const uint64_t sectors = number_at(file, SETUP_SECTORS, 1);
-    const uint64_t start = ((sectors ? sectors : 4) + 1) * 512 + number_at(file, PAYLOAD_OFFSET, 4);
-    *payload = part(file, start, number_at(file, PAYLOAD_LENGTH, 4));
+    const uint64_t sectors = binary_number(file, SETUP_SECTORS, 1);
+    const uint64_t start =
+        ((sectors ? sectors : 4) + 1) * 512 + binary_number(file, PAYLOAD_OFFSET, 4);
+    *payload = binary_part(file, start, binary_number(file, PAYLOAD_LENGTH, 4));
     if (payload->overrun || payload->left < 8)
         return fail(error, "the kernel is truncated");
     /* The uncompressed size follows, and only gzip counts that as its own. */
     if (!has_at(*payload, 0, "\x1f\x8b"))
-        *payload = part(*payload, 0, payload->left - 4);
+        *payload = binary_part(*payload, 0, payload->left - 4);
     return 0;
 }
 
-static struct cursor table_row(struct cursor file, uint64_t table, uint64_t index, size_t size)
+/* Whether it has something to load, and every segment is within the file. */
+static bool is_whole(struct cursor file)
 {
-    return part(part(file, table, (index + 1) * size), index * size, size);
-}
-
-/* Gives the number of segments of a type, or -1 if any segment is not within the file. */
-static int count_segments(struct cursor file, uint32_t type)
-{
-    int count = 0;
-    for (uint64_t i = 0; i < FIELD(file, Elf64_Ehdr, e_phnum); i++) {
-        const struct cursor row =
-            table_row(file, FIELD(file, Elf64_Ehdr, e_phoff), i, sizeof(Elf64_Phdr));
-        if (row.overrun ||
-            part(file, FIELD(row, Elf64_Phdr, p_offset), FIELD(row, Elf64_Phdr, p_filesz)).overrun)
-            return -1;
-        count += FIELD(row, Elf64_Phdr, p_type) == type;
+    bool loads = false;
+    for (uint64_t i = 0; i < ELF_FIELD(file, Elf64_Ehdr, e_phnum); i++) {
+        const struct cursor header = elf_segment_header(file, i);
+        if (header.overrun || elf_segment_bytes(file, header).overrun)
+            return false;
+        loads |= ELF_FIELD(header, Elf64_Phdr, p_type) == PT_LOAD;
     }
-    return count;
+    return loads;
 }
 
 bool is_static_program(struct cursor file)
 {
-    return is_elf(file) && count_segments(file, PT_LOAD) > 0 &&
-           count_segments(file, PT_INTERP) == 0;
+    const char *loader;
+    return elf_has_header(file) && is_whole(file) && !elf_find_loader(file, &loader);
 }
 
 static char *find_release(struct cursor rest)
@@ -104,9 +78,10 @@ static char *find_release(struct cursor rest)
 
 char *vmlinux_release(struct cursor file, struct error *error)
 {
-    const bool is_x86 = is_elf(file) && FIELD(file, Elf64_Ehdr, e_machine) == EM_X86_64 &&
-                        FIELD(file, Elf64_Ehdr, e_type) == ET_EXEC;
-    if (is_x86 && count_segments(file, PT_LOAD) <= 0) {
+    const bool is_x86 = elf_has_header(file) &&
+                        ELF_FIELD(file, Elf64_Ehdr, e_machine) == EM_X86_64 &&
+                        ELF_FIELD(file, Elf64_Ehdr, e_type) == ET_EXEC;
+    if (is_x86 && !is_whole(file)) {
         error_set(error, "the kernel is truncated");
         return NULL;
     }
@@ -118,17 +93,17 @@ char *vmlinux_release(struct cursor file, struct error *error)
 
 static struct cursor section_bytes(struct cursor file, uint64_t index, uint64_t *name)
 {
-    const struct cursor row =
-        table_row(file, FIELD(file, Elf64_Ehdr, e_shoff), index, sizeof(Elf64_Shdr));
-    *name = FIELD(row, Elf64_Shdr, sh_name);
-    return part(file, FIELD(row, Elf64_Shdr, sh_offset), FIELD(row, Elf64_Shdr, sh_size));
+    const struct cursor row = elf_section_header(file, index);
+    *name = ELF_FIELD(row, Elf64_Shdr, sh_name);
+    return binary_part(file, ELF_FIELD(row, Elf64_Shdr, sh_offset),
+                       ELF_FIELD(row, Elf64_Shdr, sh_size));
 }
 
 const char *module_info(struct cursor file, const char *key)
 {
     uint64_t name;
-    const struct cursor names = section_bytes(file, FIELD(file, Elf64_Ehdr, e_shstrndx), &name);
-    const uint64_t count = is_elf(file) ? FIELD(file, Elf64_Ehdr, e_shnum) : 0;
+    const struct cursor names = section_bytes(file, ELF_FIELD(file, Elf64_Ehdr, e_shstrndx), &name);
+    const uint64_t count = elf_has_header(file) ? ELF_FIELD(file, Elf64_Ehdr, e_shnum) : 0;
     for (uint64_t i = 0; i < count && i < file.left / sizeof(Elf64_Shdr); i++) {
         struct cursor section = section_bytes(file, i, &name);
         if (!has_at(names, name, ".modinfo"))

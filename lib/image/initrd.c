@@ -5,13 +5,13 @@
 #include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/file.h"
 #include "image/binary.h"
 
@@ -87,24 +87,48 @@ static int check_replaceable(const char *directory, struct error *error)
     return 0;
 }
 
-/* Afterwards, `draft` is gone or is what `directory` was. */
-static int publish(const char *draft, const char *directory, const struct text *elf,
-                   const struct text *initrd)
+/* A directory that this replaces is left under the draft's name, for remove_draft. */
+static int publish(void *context, struct error *error)
 {
+    const struct kernel_draft *draft = context;
     const mode_t mask = umask(0);
-    umask(mask);
-    AUTO_CLOSE int fd = open(draft, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || write_file(fd, "vmlinux", elf) < 0 || write_file(fd, "initrd", initrd) < 0 ||
-        fchmod(fd, 0777 & ~mask) < 0)
+    if (check_replaceable(draft->directory, error) < 0)
         return -1;
-    if (rename(draft, directory) == 0)
+    if (chmod(draft->path, 0777 & ~mask) == 0 &&
+        directory_publish(AT_FDCWD, draft->path, draft->directory, NULL) == 0)
         return 0;
-    if (errno != ENOTEMPTY && errno != EEXIST)
-        return -1;
-    return renameat2(AT_FDCWD, draft, AT_FDCWD, directory, RENAME_EXCHANGE);
+    return fail_errno(error, "cannot write %s", draft->directory);
 }
 
-int kernel_save(const struct kernel *kernel, const char *init, const char *directory,
+static void remove_draft(void *context)
+{
+    struct error ignored;
+    tree_remove(AT_FDCWD, ((const struct kernel_draft *)context)->path, &ignored);
+}
+
+int kernel_draft_open(struct kernel_draft *draft, const char *directory, struct error *error)
+{
+    size_t length = strlen(directory);
+    while (length > 1 && directory[length - 1] == '/')
+        length--;
+    *draft = (struct kernel_draft){.directory = directory,
+                                   .path = str_format("%.*s.XXXXXX", (int)length, directory)};
+    if (mkdtemp(draft->path) == NULL)
+        return fail_errno(error, "cannot write %s", directory);
+    const struct deputy_task task = {.act = publish, .tidy = remove_draft, .context = draft};
+    if (deputy_start(&draft->publisher, task, error) == 0)
+        return 0;
+    remove_draft(draft);
+    return -1;
+}
+
+void kernel_draft_close(struct kernel_draft *draft)
+{
+    deputy_dismiss(&draft->publisher);
+    free(draft->path);
+}
+
+int kernel_save(const struct kernel *kernel, const char *init, const struct kernel_draft *draft,
                 struct error *error)
 {
     AUTO_TEXT struct text program = {0};
@@ -113,20 +137,11 @@ int kernel_save(const struct kernel *kernel, const char *init, const char *direc
         return -1;
     if (!is_static_program(cursor_over(program.data, program.length)))
         return fail(error, "%s cannot be a guest's init: it is not a static program", init);
-    if (make_initrd(&kernel->modules, &program, &initrd, error) < 0 ||
-        check_replaceable(directory, error) < 0)
+    if (make_initrd(&kernel->modules, &program, &initrd, error) < 0)
         return -1;
-
-    size_t length = strlen(directory);
-    while (length > 1 && directory[length - 1] == '/')
-        length--;
-    AUTO_FREE char *draft = str_format("%.*s.XXXXXX", (int)length, directory);
-    if (mkdtemp(draft) == NULL)
-        return fail_errno(error, "cannot write %s", directory);
-    const int result = publish(draft, directory, &kernel->elf, &initrd);
-    if (result < 0)
-        error_set_errno(error, "cannot write %s", directory);
-    struct error ignored;
-    tree_remove(AT_FDCWD, draft, &ignored);
-    return result;
+    AUTO_CLOSE int fd = open(draft->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || write_file(fd, "vmlinux", &kernel->elf) < 0 ||
+        write_file(fd, "initrd", &initrd) < 0)
+        return fail_errno(error, "cannot write %s", draft->directory);
+    return deputy_ask(&draft->publisher, error);
 }

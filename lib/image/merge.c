@@ -36,7 +36,8 @@ int layer_add(struct image *image, struct layer *layer, const char *raw_name, co
     /* Old images have AUFS's own files under such names. */
     if (name.kind == NAME_RESERVED)
         return 0;
-    struct layer_entry entry = {name.kind, image_copy(image, name.path, strlen(name.path))};
+    struct layer_entry entry = {.kind = name.kind,
+                                .path = image_copy(image, name.path, strlen(name.path))};
     if (name.kind == NAME_PLAIN && link != NULL) {
         if (parse(link, &name, error) < 0)
             return -1;

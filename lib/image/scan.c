@@ -12,7 +12,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/text.h"
+#include "base/walk.h"
 #include "image/prune.h"
 
 /* A file with several names, and the first of them. */
@@ -25,7 +26,6 @@ struct linked {
 struct scan {
     struct image *image;
     struct layer *layer;
-    struct text path;
     /* A tsearch(3) tree of struct linked. */
     void *linked;
     char names[XATTR_LIST_MAX];
@@ -41,15 +41,16 @@ static int by_identity(const void *a, const void *b)
 }
 
 /* The name under which this file was seen before, or NULL. */
-static const char *earlier_name(struct scan *scan, const struct stat *status)
+static const char *earlier_name(struct scan *scan, const struct walk_entry *entry)
 {
+    const struct stat *status = &entry->status;
     if (S_ISDIR(status->st_mode) || status->st_nlink < 2)
         return NULL;
-    struct linked key = {status->st_dev, status->st_ino};
+    struct linked key = {.device = status->st_dev, .inode = status->st_ino};
     struct linked **found = tfind(&key, &scan->linked, by_identity);
     if (found != NULL)
         return (*found)->path;
-    key.path = image_copy(scan->image, scan->path.data, scan->path.length);
+    key.path = image_copy(scan->image, entry->below, strlen(entry->below));
     if (tsearch(memcpy(mem_alloc(sizeof(key)), &key, sizeof(key)), &scan->linked, by_identity) ==
         NULL)
         out_of_memory();
@@ -125,34 +126,22 @@ static int fill_node(struct scan *scan, int directory, const char *name, const s
     return 0;
 }
 
-/* On failure, scan->path is the path at fault. */
-static int visit(struct scan *scan, int directory, const char *name, struct error *error)
+static int visit(void *context, const struct walk_entry *entry, struct error *error)
 {
-    struct stat status;
-    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return fail_errno(error, "cannot read");
+    struct scan *scan = context;
     struct node *node;
-    const char *link = str_after(name, WHITEOUT_PREFIX) ? NULL : earlier_name(scan, &status);
-    if (layer_add(scan->image, scan->layer, text_string(&scan->path), link, &node, error) < 0 ||
-        (node != NULL && fill_node(scan, directory, name, &status, node, error) < 0))
-        return -1;
-    if (node == NULL || !S_ISDIR(status.st_mode))
-        return 0;
+    const char *link = str_after(entry->name, WHITEOUT_PREFIX) ? NULL : earlier_name(scan, entry);
+    if (layer_add(scan->image, scan->layer, entry->below, link, &node, error) < 0 ||
+        (node != NULL &&
+         fill_node(scan, entry->directory, entry->name, &entry->status, node, error) < 0))
+        return *entry->below ? fail_prefix(error, "%.500s", entry->below) : -1;
+    return node == NULL ? WALK_SKIP : 0;
+}
 
-    AUTO_CLOSE int fd = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    AUTO_STRLIST struct strlist names = {0};
-    if (fd < 0 || directory_list(fd, ".", &names, error) < 0)
-        return fail_errno(error, "cannot read");
-    strlist_sort(&names);
-    const size_t length = scan->path.length;
-    vec_each (child, &names) {
-        text_addf(&scan->path, "%s%s", length ? "/" : "", *child);
-        if (!is_excluded(scan->image->options, scan->path.data) &&
-            visit(scan, fd, *child, error) < 0)
-            return -1;
-        text_truncate(&scan->path, length);
-    }
-    return 0;
+static bool excludes(void *context, const char *below)
+{
+    const struct scan *scan = context;
+    return is_excluded(scan->image->options, below);
 }
 
 int unpack_directory(struct image *image, int directory, struct layer *layer, struct error *error)
@@ -160,10 +149,9 @@ int unpack_directory(struct image *image, int directory, struct layer *layer, st
     AUTO_FREE struct scan *scan = mem_alloc(sizeof(*scan));
     scan->image = image;
     scan->layer = layer;
-    const int result = visit(scan, directory, ".", error);
-    if (result < 0 && scan->path.length > 0)
-        error_prefix(error, "%.500s", scan->path.data);
+    const struct walker walker = {
+        .visit = visit, .context = scan, .excludes = excludes, .is_exact = true};
+    const int result = walk_part(".", "", directory, &walker, error);
     tdestroy(scan->linked, free);
-    text_free(&scan->path);
     return result;
 }

@@ -73,7 +73,8 @@ static const struct unpacked *read_layer(struct blobs *blobs, const char *path, 
 
 static int add_directory(struct image *image, int directory, struct error *error)
 {
-    struct layout layout = {{{read_document}, read_layer}, image, directory};
+    struct layout layout = {
+        .blobs = {{read_document}, read_layer}, .image = image, .directory = directory};
     if (describes_image(&layout.blobs.documents)) {
         const int result = source_add_image(image, &layout.blobs, error);
         layer_free(&layout.current.layer);
@@ -92,8 +93,6 @@ static int add_open(struct image *image, int fd, struct error *error)
         return fail_errno(error, "cannot read");
     if (S_ISDIR(status.st_mode))
         return add_directory(image, fd, error);
-    if (isatty(fd))
-        return fail(error, "it is a terminal; name a source, or pipe one in");
     AUTO_FREE struct file_stream *file = file_stream_new(fd);
     return source_add_archive(image, &file->stream, error);
 }

@@ -87,7 +87,8 @@ static void add_block(struct store *store, struct contents *contents)
             return;
         }
     }
-    vec_push(&store->extents, (struct extent){store->logical, store->end, 1});
+    vec_push(&store->extents,
+             (struct extent){.logical = store->logical, .physical = store->end, .count = 1});
     contents->count++;
 }
 
@@ -185,7 +186,8 @@ static void find_gaps(struct compaction *job, struct contents *const *files, siz
     uint32_t at = STORE_FIRST_BLOCK;
     vec_each (extent, &live) {
         if (extent->physical > at)
-            vec_push(&job->gaps, (struct extent){0, at, extent->physical - at});
+            vec_push(&job->gaps,
+                     (struct extent){.logical = 0, .physical = at, .count = extent->physical - at});
         at = extent->physical + extent->count;
     }
     free(live.items);

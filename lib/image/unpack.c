@@ -99,7 +99,7 @@ static ssize_t pull_metered(struct stream *stream, const void **bytes, struct er
 
 struct meter meter_over(struct image *image, struct stream *source)
 {
-    return (struct meter){{pull_metered}, image, source};
+    return (struct meter){.stream = {pull_metered}, .image = image, .source = source};
 }
 
 int unpack_entry(struct image *image, struct reader *tar, struct layer *layer, struct error *error)

@@ -40,7 +40,7 @@ static ssize_t pull_memory(struct stream *stream, const void **bytes, struct err
 
 struct memory_stream memory_stream_over(const void *bytes, size_t length)
 {
-    return (struct memory_stream){{pull_memory}, bytes, length};
+    return (struct memory_stream){.stream = {pull_memory}, .bytes = bytes, .length = length};
 }
 
 static int consume(struct stream *stream, uint64_t limit, struct text *contents,

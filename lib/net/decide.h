@@ -5,7 +5,7 @@
 #pragma once
 
 #include "bpf/table.h"
-#include "policy/host.h"
+#include "plan/host.h"
 
 struct net_rule {
     struct host_rule host;

@@ -26,7 +26,10 @@ bool net_describe(struct text *line)
     }
     if (attempt("--tap", &error) == 0) {
         text_add(line, "DNS gate and gateway, for processes and guests");
-        text_add(line, geteuid() == 0 ? "" : "; as root, also eBPF on a guest's TAP");
+        if (!HAVE_EBPF)
+            text_add(line, "; built without eBPF");
+        else if (geteuid() != 0)
+            text_add(line, "; as root, also eBPF on a guest's TAP");
     } else {
         text_add(line, "DNS gate and gateway for processes; not for guests: ");
         add_complaint(line, &error);

@@ -1,7 +1,7 @@
 /* DNS queries and their answers, as bytes. */
 #pragma once
 
-#include "policy/host.h"
+#include "plan/host.h"
 
 enum {
     /* No answer is longer, so none is ever truncated. */

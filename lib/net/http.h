@@ -7,7 +7,11 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "net/greeting.h"
-#include "policy/host.h"
+#include "plan/host.h"
+
+enum {
+    HTTP_PORT = 80
+};
 
 /* HOST[:PORT], as in a URL. */
 struct authority {

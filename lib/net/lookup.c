@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -14,7 +16,10 @@
 #include "net/sockets.h"
 
 enum {
-    MOST_THREADS = 64,
+    FEWEST_THREADS = 64,
+    MOST_THREADS = 1024,
+    /* Each has a socket or two, and most descriptors are for connections. */
+    FILES_PER_THREAD = 8,
     MOST_KEPT = 1024,
     STACK_SIZE = 512 * 1024,
     KEEP_MS = 1000
@@ -43,6 +48,7 @@ struct lookups {
     void *by_name;
     TAILQ_HEAD(, lookup) queued, finished;
     size_t running;
+    size_t most_running;
     size_t kept;
 };
 
@@ -82,23 +88,31 @@ static void *resolve(void *argument)
     return NULL;
 }
 
+static bool start_thread(struct lookup *lookup)
+{
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    const bool started = pthread_create(&thread, &attributes, resolve, lookup) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
 static void start_queued(struct lookups *lookups)
 {
-    for (struct lookup *next;
-         lookups->running < MOST_THREADS && (next = TAILQ_FIRST(&lookups->queued)) != NULL;) {
+    for (struct lookup *next; lookups->running < lookups->most_running &&
+                              (next = TAILQ_FIRST(&lookups->queued)) != NULL;) {
+        /* Under a limit on processes, wait for a thread to end, or with none do without. */
+        if (!start_thread(next)) {
+            if (lookups->running > 0)
+                return;
+            resolve(next);
+        }
         TAILQ_REMOVE(&lookups->queued, next, link);
         next->state = RUNNING;
         lookups->running++;
-
-        pthread_t thread;
-        pthread_attr_t attributes;
-        pthread_attr_init(&attributes);
-        pthread_attr_setstacksize(&attributes, STACK_SIZE);
-        pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-        /* Under a limit on processes, slow is better than broken. */
-        if (pthread_create(&thread, &attributes, resolve, next) != 0)
-            resolve(next);
-        pthread_attr_destroy(&attributes);
     }
 }
 
@@ -141,9 +155,17 @@ static void collect(struct watcher *watcher, uint32_t events)
     start_queued(lookups);
 }
 
+size_t lookups_at_once(void)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    return MAX(FEWEST_THREADS, MIN(MOST_THREADS, files.rlim_cur / FILES_PER_THREAD));
+}
+
 struct lookups *lookups_create(int loop, struct error *error)
 {
     struct lookups *lookups = mem_alloc(sizeof(*lookups));
+    lookups->most_running = lookups_at_once();
     TAILQ_INIT(&lookups->queued);
     TAILQ_INIT(&lookups->finished);
     int ends[2];

@@ -7,7 +7,7 @@
 #include <sys/queue.h>
 
 #include "net/loop.h"
-#include "policy/host.h"
+#include "plan/host.h"
 
 enum {
     LOOKUP_ADDRESSES = 16
@@ -31,6 +31,8 @@ struct lookup_waiter {
     LIST_ENTRY(lookup_waiter) link;
 };
 
+/* How many run side by side: up to 1,024, as the limit on descriptors allows. Others queue. */
+size_t lookups_at_once(void);
 struct lookups *lookups_create(int loop, struct error *error);
 /* May call `done` before it returns. */
 void lookup_start(struct lookups *lookups, const char *name, struct lookup_waiter *waiter);

@@ -34,20 +34,60 @@ void netlink_close(struct netlink **netlink)
     cleanup_free((void *)netlink);
 }
 
+static char *tail_of(struct nlmsghdr *message)
+{
+    return (char *)message + message->nlmsg_len;
+}
+
 static char *end_of(struct netlink *netlink)
 {
-    return netlink->last ? mnl_nlmsg_get_payload_tail(netlink->last) : netlink->buffer;
+    return netlink->last ? tail_of(netlink->last) : netlink->buffer;
+}
+
+static void append(struct nlmsghdr *message, const void *bytes, size_t size)
+{
+    memset(mempcpy(tail_of(message), bytes, size), 0, NLMSG_ALIGN(size) - size);
+    message->nlmsg_len += (uint32_t)NLMSG_ALIGN(size);
 }
 
 struct nlmsghdr *netlink_add(struct netlink *netlink, uint16_t type, uint16_t flags,
                              const void *header, size_t size)
 {
-    struct nlmsghdr *message = mnl_nlmsg_put_header(end_of(netlink));
-    message->nlmsg_type = type;
-    message->nlmsg_flags = NLM_F_REQUEST | flags;
-    memcpy(mnl_nlmsg_put_extra_header(message, size), header, size);
+    struct nlmsghdr *message = (void *)end_of(netlink);
+    *message = (struct nlmsghdr){
+        .nlmsg_len = sizeof(*message), .nlmsg_type = type, .nlmsg_flags = NLM_F_REQUEST | flags};
+    append(message, header, size);
     netlink->last = message;
     return message;
+}
+
+void netlink_put(struct nlmsghdr *message, uint16_t type, const void *bytes, size_t size)
+{
+    const struct nlattr head = {.nla_len = (uint16_t)(sizeof(head) + size), .nla_type = type};
+    append(message, &head, sizeof(head));
+    append(message, bytes, size);
+}
+
+void netlink_put_number(struct nlmsghdr *message, uint16_t type, uint32_t number)
+{
+    netlink_put(message, type, &number, sizeof(number));
+}
+
+void netlink_put_string(struct nlmsghdr *message, uint16_t type, const char *string)
+{
+    netlink_put(message, type, string, strlen(string) + 1);
+}
+
+struct nlattr *netlink_begin_nest(struct nlmsghdr *message, uint16_t type)
+{
+    struct nlattr *nest = (void *)tail_of(message);
+    netlink_put(message, type | NLA_F_NESTED, "", 0);
+    return nest;
+}
+
+void netlink_end_nest(struct nlmsghdr *message, struct nlattr *nest)
+{
+    nest->nla_len = (uint16_t)(tail_of(message) - (char *)nest);
 }
 
 void netlink_put_address(struct nlmsghdr *message, uint16_t type, ip_address address)
@@ -55,7 +95,7 @@ void netlink_put_address(struct nlmsghdr *message, uint16_t type, ip_address add
     struct in6_addr bytes;
     size_t size = ip_is_v4(address) ? sizeof(struct in_addr) : sizeof(bytes);
     ip_to_bytes(address, &bytes, size);
-    mnl_attr_put(message, type, size, &bytes);
+    netlink_put(message, type, &bytes, size);
 }
 
 /* The kernel has done the work by the time send returns, so every answer is there to be read. */
@@ -66,11 +106,11 @@ int netlink_commit(struct netlink *netlink)
     if (send(netlink->fd, netlink->buffer, length, 0) < 0)
         return -1;
     int code = 0;
-    for (int left; (left = (int)recv(netlink->fd, netlink->buffer, sizeof(netlink->buffer),
-                                     MSG_DONTWAIT)) > 0;) {
-        for (const struct nlmsghdr *answer = (void *)netlink->buffer; mnl_nlmsg_ok(answer, left);
-             answer = mnl_nlmsg_next(answer, &left)) {
-            const void *payload = mnl_nlmsg_get_payload(answer);
+    for (ssize_t left;
+         (left = recv(netlink->fd, netlink->buffer, sizeof(netlink->buffer), MSG_DONTWAIT)) > 0;) {
+        for (struct nlmsghdr *answer = (void *)netlink->buffer; NLMSG_OK(answer, left);
+             answer = NLMSG_NEXT(answer, left)) {
+            const void *payload = NLMSG_DATA(answer);
             if (answer->nlmsg_type == NLMSG_ERROR && code == 0)
                 code = -((const struct nlmsgerr *)payload)->error;
             if (answer->nlmsg_type == RTM_NEWROUTE) {

@@ -4,19 +4,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/chain.h"
+#include "base/program.h"
 #include "net/synthetic.h"
 
-/* In order of preference. */
 static const char *const variables[] = {"https_proxy", "HTTPS_PROXY", "http_proxy",
                                         "HTTP_PROXY",  "all_proxy",   "ALL_PROXY"};
 
-static const char *variable_in_use(void)
+/* curl's order. It never reads HTTP_PROXY, which a CGI program's client can set with a header. */
+static const char *const preferences[SCHEME_COUNT][4] = {
+    [SCHEME_HTTP] = {"http_proxy", "all_proxy", "ALL_PROXY"},
+    [SCHEME_OTHER] = {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"},
+};
+
+/* An empty variable counts as unset. */
+static const char *first_set(const char *const *names, size_t count)
 {
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *value = getenv(variables[i]);
+    for (size_t i = 0; i < count && names[i] != NULL; i++) {
+        const char *value = getenv(names[i]);
         if (value != NULL && *value != '\0')
-            return variables[i];
+            return names[i];
     }
     return NULL;
 }
@@ -54,29 +60,49 @@ static char *authorization(const char *user_and_password, size_t length)
     return text_take(&line);
 }
 
+static void upstream_set(struct upstream *upstream, const char *url, const char *source)
+{
+    *upstream = (struct upstream){.url = str_copy(url), .source = str_copy(source)};
+    const char *host = strncasecmp(url, "http://", strlen("http://")) ? url : strchr(url, '/') + 2;
+    const char *at = strrchr(host, '@');
+    struct authority parsed;
+    if (strstr(host, "://") != NULL ||
+        !authority_parse(at ? at + 1 : host, strcspn(at ? at + 1 : host, "/"), &parsed))
+        return;
+    upstream->usable = true;
+    upstream->host = parsed;
+    upstream->host.port = parsed.port ? parsed.port : 80;
+    upstream->fields = at ? authorization(host, (size_t)(at - host)) : str_copy("");
+}
+
 int proxy_configure(struct proxy *proxy, const char *url, struct error *error)
 {
     *proxy = (struct proxy){0};
-    const char *source = url ? "upstream-proxy" : variable_in_use();
-    if (url == NULL && source != NULL)
-        url = getenv(source);
-    if (url == NULL || str_equal(url, "none"))
-        return 0;
-
-    const char *host = strncasecmp(url, "http://", strlen("http://")) ? url : strchr(url, '/') + 2;
-    const char *at = strrchr(host, '@');
-    /* The message leaves the URL out, since it may hold a password. */
-    if (strstr(host, "://") != NULL ||
-        !authority_parse(at ? at + 1 : host, strcspn(at ? at + 1 : host, "/"), &proxy->host))
+    const char *unusable = NULL;
+    bool any_usable = false;
+    for (size_t i = 0; i < SCHEME_COUNT; i++) {
+        struct upstream *upstream = &proxy->upstreams[i];
+        const char *source =
+            url ? "upstream-proxy" : first_set(preferences[i], COUNT_OF(preferences[i]));
+        const char *value = url || source == NULL ? url : getenv(source);
+        if (value == NULL || str_equal(value, "none"))
+            continue;
+        upstream_set(upstream, value, source);
+        any_usable |= upstream->usable;
+        unusable = upstream->usable ? unusable : source;
+    }
+    /*
+     * Beside a usable one, such as a SOCKS all_proxy beside https_proxy, it fails only the
+     * connections that need it. The message leaves the URL out, since it may hold a password.
+     */
+    if (unusable != NULL && !any_usable)
         return fail(error,
                     "cannot use %s: only http://[USER:PASSWORD@]HOST[:PORT] is supported; "
                     "`--upstream-proxy none` connects directly",
-                    source);
-    proxy->used = true;
-    proxy->host.port = proxy->host.port ? proxy->host.port : 80;
-    proxy->fields = at ? authorization(host, (size_t)(at - host)) : str_copy("");
-    strlist_add_split(&proxy->exceptions, getenv(getenv("no_proxy") ? "no_proxy" : "NO_PROXY"),
-                      ',');
+                    unusable);
+    const char *exceptions = first_set((const char *[]){"no_proxy", "NO_PROXY"}, 2);
+    if (exceptions != NULL)
+        strlist_add_split(&proxy->exceptions, getenv(exceptions), ',');
     return 0;
 }
 
@@ -100,22 +126,37 @@ static bool excepts(const char *exception, const struct authority *host)
            (!named.has_address && net_rule_has_name(&below, host->name));
 }
 
-bool proxy_applies(const struct proxy *proxy, const struct authority *host)
+const struct upstream *proxy_choose(const struct proxy *proxy, enum scheme scheme,
+                                    const struct authority *host)
 {
     vec_each (exception, &proxy->exceptions) {
         if (excepts(*exception, host))
-            return false;
+            return NULL;
     }
-    return proxy->used;
+    return proxy->upstreams[scheme].url ? &proxy->upstreams[scheme] : NULL;
+}
+
+static void save_variable(const char *name, struct strlist *saved)
+{
+    if (getenv(name) != NULL)
+        strlist_adopt(saved, str_format("%s=%s", name, getenv(name)));
+}
+
+void proxy_save_variables(struct strlist *saved)
+{
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        save_variable(variables[i], saved);
+    save_variable("no_proxy", saved);
+    save_variable("NO_PROXY", saved);
 }
 
 void proxy_set_variables(bool wanted)
 {
-    if (!wanted && variable_in_use() == NULL)
+    if (!wanted && first_set(variables, COUNT_OF(variables)) == NULL)
         return;
     AUTO_FREE char *url = str_format("http://%s:%d", ip_format(GATE_ADDRESS).text, GATE_PROXY_PORT);
     for (size_t i = 0; i < COUNT_OF(variables); i++)
-        chain_setenv(variables[i], strcasecmp(variables[i], "all_proxy") == 0 ? NULL : url);
-    chain_setenv("no_proxy", "localhost,127.0.0.1,::1," GATE_NAME);
-    chain_setenv("NO_PROXY", getenv("no_proxy"));
+        variable_set(variables[i], strcasecmp(variables[i], "all_proxy") == 0 ? NULL : url);
+    variable_set("no_proxy", "localhost,127.0.0.1,::1," GATE_NAME);
+    variable_set("NO_PROXY", getenv("no_proxy"));
 }

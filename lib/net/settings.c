@@ -40,20 +40,29 @@ static int add_rule(struct net_settings *settings, const struct rule *rule, stru
                          error);
 }
 
-int net_settings_load(struct net_settings *settings, const struct policy *policy,
-                      struct error *error)
+int net_settings_load(struct net_settings *settings, const struct plan *plan, struct error *error)
 {
     *settings = (struct net_settings){
-        .max_connections = policy_number(policy, KEY_MAX_CONNECTIONS, DEFAULT_MAX_CONNECTIONS),
-        .max_sent = policy_number(policy, KEY_MAX_SENT, UINT64_MAX),
-        .on_violation = (enum net_response)policy_number(policy, KEY_NET_VIOLATION, RESPONSE_LOG),
-        .audit = policy_number(policy, KEY_AUDIT, false),
+        .max_connections = plan_number(plan, KEY_MAX_CONNECTIONS, DEFAULT_MAX_CONNECTIONS),
+        .max_sent = plan_number(plan, KEY_MAX_SENT, UINT64_MAX),
+        .on_violation = (enum net_response)plan_number(plan, KEY_NET_VIOLATION, RESPONSE_LOG),
+        .audit = plan_number(plan, KEY_AUDIT, false),
     };
-    vec_each (rule, &policy->rules) {
+    vec_each (rule, &plan->rules) {
         if (add_rule(settings, rule, error) < 0)
             return fail_at(rule, error);
     }
     return 0;
+}
+
+static void proxy_free(struct proxy *proxy)
+{
+    for (size_t i = 0; i < SCHEME_COUNT; i++) {
+        free(proxy->upstreams[i].url);
+        free(proxy->upstreams[i].source);
+        free(proxy->upstreams[i].fields);
+    }
+    strlist_free(&proxy->exceptions);
 }
 
 void net_settings_free(struct net_settings *settings)
@@ -61,16 +70,15 @@ void net_settings_free(struct net_settings *settings)
     net_rules_free(&settings->rules);
     free(settings->host_ports.items);
     free(settings->published.items);
-    free(settings->proxy.fields);
-    strlist_free(&settings->proxy.exceptions);
+    proxy_free(&settings->proxy);
 }
 
-int net_settings_exclude(const struct policy *policy, const enum key *keys, const char *subcommand,
+int net_settings_exclude(const struct plan *plan, const enum key *keys, const char *subcommand,
                          struct best_effort *effort, struct error *error)
 {
     for (; *keys != KEY_COUNT; keys++) {
         const struct key_spec *spec = &key_specs[*keys];
-        const struct rule *rule = policy_last(policy, *keys);
+        const struct rule *rule = plan_last(plan, *keys);
         /* "no" and "log" ask for nothing. */
         if (rule == NULL || (rule->number == 0 && (spec->value == NULL || spec->choices != NULL)))
             continue;

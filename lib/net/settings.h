@@ -4,7 +4,7 @@
 #include "base/effort.h"
 #include "net/decide.h"
 #include "net/proxy.h"
-#include "policy/policy.h"
+#include "plan/plan.h"
 
 /* In the order of the key's choices. */
 enum net_response {
@@ -31,7 +31,7 @@ struct net_settings {
     bool audit;
 };
 
-MUST_CHECK int net_settings_load(struct net_settings *settings, const struct policy *policy,
+MUST_CHECK int net_settings_load(struct net_settings *settings, const struct plan *plan,
                                  struct error *error);
 void net_settings_free(struct net_settings *settings);
 #define AUTO_SETTINGS __attribute__((cleanup(net_settings_free)))
@@ -39,7 +39,7 @@ void net_settings_free(struct net_settings *settings);
 bool port_list_has(const struct port_list *list, uint16_t port);
 
 /* Refuses, unless excused, a policy with any of these keys. The list ends in KEY_COUNT. */
-MUST_CHECK int net_settings_exclude(const struct policy *policy, const enum key *keys,
+MUST_CHECK int net_settings_exclude(const struct plan *plan, const enum key *keys,
                                     const char *subcommand, struct best_effort *effort,
                                     struct error *error);
 /* The same for name rules, with the feature "names". */

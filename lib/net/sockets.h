@@ -3,7 +3,7 @@
 
 #include <sys/socket.h>
 
-#include "policy/address.h"
+#include "plan/address.h"
 
 #define IP_LOOPBACK4 IP4(INADDR_LOOPBACK)
 #define IP_LOOPBACK6 IP6(0, 1)

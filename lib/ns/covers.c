@@ -2,253 +2,300 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
+#include <limits.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/events.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/program.h"
-#include "ns/mounts.h"
-#include "policy/expand.h"
+#include "ns/host_file.h"
 
-/* What lies over a hidden path: [is a directory][cannot be read]. */
-static const char *const blanks[2][2] = {{"empty", "sealed"}, {"empty.d", "sealed.d"}};
-
-static int make_blanks(struct error *error)
+static bool needs_cover_in(const struct view *view, const struct guard *guard,
+                           const struct mount *entry)
 {
-    if (mknod(blanks[0][0], S_IFREG | 0444, 0) < 0 || mknod(blanks[0][1], S_IFREG, 0) < 0 ||
-        mkdir(blanks[1][0], 0555) < 0 || mkdir(blanks[1][1], 0) < 0)
-        return fail_errno(error, "cannot make covers for hidden paths");
-    return 0;
+    if (!mount_is_hosts(entry) || guard->kind == GUARD_HIDE)
+        return mount_is_hosts(entry);
+    /* What is changed in a copy is judged when it is applied. */
+    const enum guard_role role = view->guards.patterns.items[guard->pattern].role;
+    if (entry->kind == MOUNT_COPY)
+        return role == ROLE_OWN;
+    return entry->writable || role == ROLE_SETTINGS;
 }
 
-static bool needs_cover(const view_plan *plan, const struct guard *guard)
+bool covers_are_needed(const struct view *view, const struct guard *guard)
 {
-    const bool hides = guard->kind == GUARD_HIDE;
-    const struct entry *holder = view_plan_find(plan, guard->path);
-    if (entry_is_hosts(holder) && (hides || holder->writable))
+    if (needs_cover_in(view, guard, mounts_find(&view->plan->mounts, guard->path)))
         return true;
-    vec_each (entry, plan) {
-        if (entry_is_hosts(entry) && (hides || entry->writable) &&
-            path_below(entry->path, guard->path))
+    vec_each (entry, &view->plan->mounts) {
+        if (path_below(entry->path, guard->path) && needs_cover_in(view, guard, entry))
             return true;
     }
     return false;
 }
 
-/* Adds the path and its ancestors, as far as the command could rename them. */
-static void add_pins(const view_plan *plan, const char *path, bool itself, struct strlist *pins)
+struct cover *covers_find(const struct covers *covers, const char *path)
 {
-    AUTO_FREE char *ancestor = str_copy(path);
-    for (bool more = itself || path_up(ancestor); more; more = path_up(ancestor)) {
-        const struct entry *holder = view_plan_find(plan, ancestor);
-        if (entry_is_hosts(holder) && holder->writable && !str_equal(holder->path, ancestor))
-            strlist_add(pins, ancestor);
+    struct cover *innermost = NULL;
+    vec_each (cover, &covers->list) {
+        if (path_below(path, (*cover)->path) &&
+            (innermost == NULL || path_below((*cover)->path, innermost->path)))
+            innermost = *cover;
     }
+    return innermost;
 }
 
-/*
- * The kernel refuses to rename or remove what is a mount point anywhere in the namespace. So the
- * pins go on a layer that a clean copy then covers: in the command's own layer they would be
- * boundaries that rename(2) cannot cross.
- */
-static int pin_in(const view_plan *plan, const struct entry *holder, const struct strlist *pins,
-                  struct error *error)
+struct cover *covers_at(const struct covers *covers, const char *path)
 {
-    AUTO_FREE char *top = staged(holder->path);
-    AUTO_CLOSE int clean = -1;
-    for (size_t i = pins->count; i-- > 0;) {
-        if (view_plan_find(plan, pins->items[i]) != holder)
-            continue;
-        if (clean < 0 && (clean = mount_copy(top, 0, error)) < 0)
-            return -1;
-        AUTO_FREE char *target = staged(pins->items[i]);
-        struct stat status;
-        if (lstat(target, &status) < 0)
-            return fail_errno(error, "cannot pin %s", pins->items[i]);
-        if (mount_bind(blanks[S_ISDIR(status.st_mode)][1], target, MOUNT_ATTR_RDONLY, error) < 0)
-            return -1;
-    }
-    return clean < 0 ? 0 : mount_attach(clean, top, error);
+    struct cover *cover = covers_find(covers, path);
+    return cover != NULL && str_equal(cover->path, path) ? cover : NULL;
 }
 
-/* A guard would be worth nothing if its ancestors, or the links that lead to it, could move. */
-static int pin_ancestors(const struct view *view, struct error *error)
+char *covers_store(struct covers *covers, const struct version *version)
 {
-    const view_plan *plan = &view->plan;
-    AUTO_STRLIST struct strlist pins = {0};
-    vec_each (index, &view->mounted)
-        add_pins(plan, view->guards.found.items[*index].path, false, &pins);
-    vec_each (step, &view->guards.steps)
-        add_pins(plan, step->path, true, &pins);
-    strlist_sort(&pins);
-    vec_each (entry, plan) {
-        if (entry->writable && pin_in(plan, entry, &pins, error) < 0)
-            return -1;
-    }
-    return 0;
+    AUTO_FREE char *name = str_format("%u", ++covers->serial);
+    const int store = covers->view->store;
+    const int made = S_ISDIR(version->mode) ? mkdirat(store, name, version->mode & ACCESSPERMS)
+                                            : version_replace(store, name, version);
+    return made < 0 ? NULL : str_copy(name);
 }
 
-/*
- * Has git ignore the hidden files that it does not track, or `git add -A` would commit them empty.
- * Gives 1 if that was done, or 0 if the repository has no exclude file to lay ours over.
- */
-static int exclude_from_git(const struct view *view, const char *repository, struct error *error)
+static int open_in(int root, const char *path)
 {
-    AUTO_FREE char *path = path_join(repository, "info/exclude");
-    AUTO_FREE char *target = staged(path);
-    AUTO_TEXT struct text lines = {0};
-    struct resolved found;
-    struct error unusable;
-    AUTO_CLOSE int fd = resolve_path(path, &found, NULL, &unusable);
-    AUTO_FREE char *real = found.path;
-    if (fd < 0 || !str_equal(real, path) ||
-        file_read(AT_FDCWD, target, 1 << 20, &lines, &unusable) < 0)
-        return 0;
-    vec_each (guard, &view->guards.found) {
-        if (guard->repository == NULL || guard->tracked ||
-            !str_equal(guard->repository, repository))
-            continue;
-        if (strchr(guard->path, '\n') != NULL)
-            return 0;
-        text_add(&lines, "\n/");
-        glob_add_literal(&lines, guard->path + guard->name_start);
-    }
-    if (file_replace(AT_FDCWD, "exclude", lines.data, lines.length, error) < 0 ||
-        mount_bind("exclude", target, MOUNT_ATTR_RDONLY, error) < 0 ||
-        rename("exclude", "excluded") < 0)
+    return open_resolving(root, *path ? path : ".", O_PATH | O_NOFOLLOW,
+                          RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
+}
+
+static uint64_t mount_of(int fd, bool *is_root)
+{
+    struct statx status = {0};
+    if (fd >= 0)
+        statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &status);
+    *is_root = (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+    return status.stx_mnt_id;
+}
+
+static int clone_mounts(int from, bool read_only)
+{
+    const unsigned flags = AT_EMPTY_PATH | AT_RECURSIVE;
+    struct mount_attr change = {.attr_set = MOUNT_ATTR_RDONLY};
+    AUTO_CLOSE int tree =
+        from < 0 ? -1 : open_tree(from, "", flags | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    if (tree < 0 || (read_only && mount_setattr(tree, "", flags, &change, sizeof(change)) < 0))
         return -1;
-    return 1;
+    return fd_take(&tree);
 }
 
-struct repositories {
-    struct strlist seen;
-    struct strlist excluding;
-};
-
-/* Whether git would notice an empty cover. Then it gets one that makes git fail aloud. */
-static int must_seal(const struct view *view, const struct guard *guard,
-                     struct repositories *repositories, struct error *error)
+static int attach(int tree, int target)
 {
-    if (guard->tracked || guard->repository == NULL)
-        return guard->tracked;
-    if (!strlist_has(&repositories->seen, guard->repository)) {
-        strlist_add(&repositories->seen, guard->repository);
-        int excluded = exclude_from_git(view, guard->repository, error);
-        if (excluded < 0)
-            return -1;
-        if (excluded > 0)
-            strlist_add(&repositories->excluding, guard->repository);
-    }
-    return !strlist_has(&repositories->excluding, guard->repository);
-}
-
-static void repositories_free(struct repositories *repositories)
-{
-    strlist_free(&repositories->seen);
-    strlist_free(&repositories->excluding);
-}
-
-int covers_mount(struct view *view, struct error *error)
-{
-    for (size_t i = 0; i < view->guards.found.count; i++) {
-        if (needs_cover(&view->plan, &view->guards.found.items[i]))
-            vec_push(&view->mounted, i);
-    }
-    if (view->mounted.count + view->guards.steps.count == 0)
-        return 0;
-    if (make_blanks(error) < 0 || pin_ancestors(view, error) < 0)
+    if (tree < 0 || target < 0)
         return -1;
+    return move_mount(tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+}
 
-    __attribute__((cleanup(repositories_free))) struct repositories repositories = {0};
-    vec_each (index, &view->mounted) {
-        const struct guard *guard = &view->guards.found.items[*index];
-        AUTO_FREE char *target = staged(guard->path);
-        int sealed = guard->kind == GUARD_HIDE ? must_seal(view, guard, &repositories, error) : 0;
-        if (sealed < 0)
-            return -1;
-        const char *source =
-            guard->kind == GUARD_HIDE ? blanks[S_ISDIR(guard->type)][sealed] : target;
-        if (mount_bind(source, target, MOUNT_ATTR_RDONLY, error) < 0)
-            return -1;
+/* The protected directory that a hole is in. */
+static struct cover *cover_around(const struct covers *covers, const struct cover *cover)
+{
+    AUTO_FREE char *parent = path_parent(cover->path);
+    return covers_find(covers, parent);
+}
+
+static int open_source(const struct covers *covers, const struct cover *cover, int target)
+{
+    if (cover->kind == COVER_HOLE) {
+        const struct cover *around = cover_around(covers, cover);
+        errno = ENOENT;
+        return around ? open_in(around->under, path_below(cover->path, around->path)) : -1;
+    }
+    if (cover->source == NULL)
+        return fcntl(target, F_DUPFD_CLOEXEC, 0);
+    const bool is_overlay = cover->kind == COVER_PROTECTED && S_ISDIR(cover->type);
+    AUTO_FREE char *name = path_join(cover->source, is_overlay ? "merged" : "");
+    return open_in(covers->view->store, name);
+}
+
+static bool is_read_only(const struct covers *covers, const struct cover *cover)
+{
+    const struct mount *entry = mounts_find(&covers->view->plan->mounts, cover->path);
+    return cover->kind == COVER_HIDDEN || (cover->kind == COVER_PROTECTED && !cover->source) ||
+           entry == NULL || !entry->writable;
+}
+
+/* Gives the new mount. */
+static int mount_on(const struct covers *covers, const struct cover *cover, int target)
+{
+    AUTO_CLOSE int source = target < 0 ? -1 : open_source(covers, cover, target);
+    AUTO_CLOSE int tree = clone_mounts(source, is_read_only(covers, cover));
+    return attach(tree, target) < 0 ? -1 : fd_take(&tree);
+}
+
+int cover_lay(struct covers *covers, struct cover *cover)
+{
+    AUTO_CLOSE int target = open_in(covers->view->root, cover->path);
+    const int fd = mount_on(covers, cover, target);
+    if (fd < 0)
+        return -1;
+    bool is_root;
+    cleanup_close(&cover->fd);
+    cover->fd = fd;
+    cover->mount = mount_of(fd, &is_root);
+    if (cover->kind == COVER_PROTECTED && S_ISDIR(cover->type) && cover->source == NULL) {
+        cleanup_close(&cover->under);
+        cover->under = fd_take(&target);
     }
     return 0;
 }
 
-static void log_guard_event(const char *path, const char *verdict, const char *reason)
+struct cover *covers_add(struct covers *covers, const char *path, enum cover_kind kind, mode_t type,
+                         char *source)
 {
-    struct event event = event_begin("guard");
-    event_string(&event, "path", path);
-    event_string(&event, "verdict", verdict);
-    event_string(&event, "reason", reason);
-    event_end(&event);
+    struct cover *cover = mem_alloc(sizeof(*cover));
+    *cover = (struct cover){str_copy(path), kind, type, .fd = -1, .under = -1};
+    cover->source = source;
+    vec_push(&covers->list, cover);
+    if (cover_lay(covers, cover) == 0)
+        return cover;
+    const int code = errno;
+    covers_remove(covers, cover, false);
+    errno = code;
+    return NULL;
 }
 
-int covers_check(const struct view *view, struct error *error)
+static void unmount_all(const struct covers *covers, const char *path)
 {
-    vec_each (index, &view->mounted) {
-        const char *path = view->guards.found.items[*index].path;
-        struct statx status;
-        if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
-            (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0)
-            continue;
-        log_guard_event(path, "stopped", "replaced");
-        return fail(error,
-                    "stopped the command: %s was replaced from outside, which lifts its guard",
-                    path);
+    const struct mount *entry = mounts_find(&covers->view->plan->mounts, path);
+    for (bool is_root = entry == NULL || !str_equal(entry->path, path); is_root;) {
+        AUTO_CLOSE int top = open_in(covers->view->root, path);
+        AUTO_FREE char *link = str_format("self/fd/%d", top);
+        mount_of(top, &is_root);
+        is_root = is_root && umount2(link, MNT_DETACH) == 0;
     }
-    return 0;
 }
 
-static int set_aside(const struct guards *guards, const char *path, struct error *error)
+void covers_remove(struct covers *covers, struct cover *cover, bool unmount)
 {
-    uint32_t unique = 0;
-    if (getrandom(&unique, sizeof(unique), 0) < 0)
-        return fail_errno(error, "cannot set aside the protected path %s", path);
-    AUTO_FREE char *name = str_format("%.200s.set-aside-%08" PRIx32, path_base(path), unique);
+    if (unmount)
+        unmount_all(covers, cover->path);
+    size_t kept = 0;
+    vec_each (other, &covers->list) {
+        if (*other != cover)
+            covers->list.items[kept++] = *other;
+    }
+    covers->list.count = kept;
+    vec_each (file, &cover->files) {
+        free(file->name);
+        version_free(&file->seen);
+        version_free(&file->host);
+        version_free(&file->made);
+    }
+    /* A stand-in is the cover's alone, and a long run makes one for every lock. */
+    if (cover->source != NULL && cover->kind != COVER_HIDDEN && !S_ISDIR(cover->type))
+        unlinkat(covers->view->store, cover->source, 0);
+    cleanup_close(&cover->fd);
+    cleanup_close(&cover->under);
+    free(cover->files.items);
+    free(cover->source);
+    free(cover->path);
+    free(cover);
+}
 
-    /* Beside it, or as far up as it takes to be out of what is protected. */
-    AUTO_FREE char *directory = str_copy(path);
-    while (path_up(directory)) {
-        AUTO_FREE char *aside = path_join(directory, name);
-        /* A glob such as NAME* protects that name too. */
-        if (guards_judge(guards, aside, false) >= GUARD_PROTECT) {
-            free(aside);
-            aside = path_join(directory, strrchr(name, '.') + 1);
-        }
-        if (guards_judge(guards, aside, false) >= GUARD_PROTECT)
+static bool is_on_top(const struct covers *covers, const struct cover *cover, const char *path)
+{
+    bool is_root;
+    AUTO_CLOSE int top = open_in(covers->view->root, path);
+    return top >= 0 && mount_of(top, &is_root) == cover->mount && is_root;
+}
+
+bool cover_locate(const struct covers *covers, struct cover *cover)
+{
+    if (is_on_top(covers, cover, cover->path))
+        return true;
+    char path[PATH_MAX] = "";
+    AUTO_FREE char *link = str_format("self/fd/%d", cover->fd);
+    if (readlink(link, path, sizeof(path) - 1) <= 0 || !is_on_top(covers, cover, path))
+        return false;
+    free(cover->path);
+    cover->path = str_copy(path);
+    return true;
+}
+
+static int mount_overlay(const struct covers *covers, const struct cover *cover, const char *name)
+{
+    struct stat status;
+    AUTO_CLOSE int layers = open_in(covers->view->store, name);
+    if (layers < 0 || fstat(cover->under, &status) < 0 || mkdirat(layers, "work", 0700) < 0 ||
+        mkdirat(layers, "merged", 0700) < 0 || mkdirat(layers, "upper", 0700) < 0 ||
+        fchmodat(layers, "upper", status.st_mode & ALLPERMS, 0) < 0)
+        return -1;
+    AUTO_FREE char *merged = str_format("self/fd/%d/merged", layers);
+    AUTO_FREE char *options = str_format(
+        "lowerdir=self/fd/%d,upperdir=self/fd/%d/upper,workdir=self/fd/%d/work,userxattr,xino=off",
+        cover->under, layers, layers);
+    if (mount("overlay", merged, "overlay", MS_NOSUID | MS_NODEV, options) < 0)
+        return -1;
+    return open_in(layers, "merged");
+}
+
+/* Mounting a directory again makes copies of the mounts below it, and those are now on top. */
+static void adopt_copies(const struct covers *covers, const struct cover *outer)
+{
+    vec_each (inner, &covers->list) {
+        if (*inner == outer || !path_below((*inner)->path, outer->path))
             continue;
-        if (rename(path, aside) < 0)
-            break;
-        report("the command made the protected path %s; it is set aside as %s", path, aside);
-        log_guard_event(path, "set-aside", "created");
+        bool is_root;
+        AUTO_CLOSE int top = open_in(covers->view->root, (*inner)->path);
+        const uint64_t mount = mount_of(top, &is_root);
+        if (!is_root)
+            continue;
+        cleanup_close(&(*inner)->fd);
+        (*inner)->fd = fd_take(&top);
+        (*inner)->mount = mount;
+    }
+}
+
+int cover_overlay(struct covers *covers, struct cover *cover)
+{
+    if (cover->source != NULL)
+        return 0;
+    AUTO_FREE char *name = covers_store(covers, &(struct version){S_IFDIR | S_IRWXU});
+    AUTO_CLOSE int merged = name ? mount_overlay(covers, cover, name) : -1;
+    if (merged < 0)
+        return -1;
+    /* An overlay shows no mounts, so those below go on it before the command can see it. */
+    vec_each (inner, &covers->list) {
+        if (*inner == cover || cover_around(covers, *inner) != cover)
+            continue;
+        AUTO_CLOSE int tree = clone_mounts((*inner)->fd, false);
+        AUTO_CLOSE int target = open_in(merged, path_below((*inner)->path, cover->path));
+        if (attach(tree, target) < 0)
+            return -1;
+    }
+    cover->source = str_copy(name);
+    if (cover_lay(covers, cover) == 0) {
+        adopt_copies(covers, cover);
         return 0;
     }
-    /* It went along with an ancestor. */
-    if (errno == ENOENT)
-        return 0;
-    error_set_errno(error, "cannot set aside %s, which is protected but was made by the command",
-                    path);
-    return fail_advise(error, "remove it before you run anything there");
+    cleanup_free(&cover->source);
+    cover->source = NULL;
+    return -1;
 }
 
-int covers_set_aside(const struct view *view, struct error *error)
+void cover_refresh(const struct cover *cover)
 {
-    AUTO_STRLIST struct strlist paths = {0};
-    int result = guards_find_new(&view->guards, &paths, error);
-    vec_each (path, &paths) {
-        /* What is in a copy is judged when it is applied. */
-        const struct entry *holder = view_plan_find(&view->plan, *path);
-        if (holder != NULL && holder->kind == ENTRY_BIND && holder->writable &&
-            set_aside(&view->guards, *path, error) < 0)
-            result = -1;
-    }
-    return result;
+    /* Reconfiguring a file system drops the names that it remembers. */
+    AUTO_CLOSE int context = fspick(cover->fd, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
+    if (context >= 0)
+        fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0);
+}
+
+struct cover *covers_open_hole(struct covers *covers, struct cover *around, const char *path)
+{
+    /* A later overlay would bury the hole's mounts, and what they are on could not be removed. */
+    if (cover_overlay(covers, around) == 0)
+        cover_refresh(around);
+    return covers_add(covers, path, COVER_HOLE, S_IFDIR, NULL);
 }

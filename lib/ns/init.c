@@ -9,44 +9,48 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/packet.h"
 #include "base/privilege.h"
 #include "base/program.h"
-#include "ns/covers.h"
+#include "gateway/namespace.h"
+#include "ns/lift.h"
+#include "run/line.h"
 
-void line_send(int line, struct message message)
-{
-    /* Neither side may stall on the other, which could be stopped. */
-    send(line, &message, sizeof(message), MSG_NOSIGNAL | MSG_DONTWAIT);
-}
+enum {
+    MOST_HINTS = 3
+};
 
 static void reap(const struct init *init)
 {
+    const struct keeper *keeper = &init->keeper;
     int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
-        if (pid != init->child->pid)
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) != 0;) {
+        if (pid < 0 && errno == ECHILD)
+            return;
+        if (pid != keeper->command->pid)
             continue;
         if (!WIFSTOPPED(status)) {
-            init->child->ended = true;
-            init->child->wait_status = status;
-        } else if (WSTOPSIG(status) != SIGTTIN && WSTOPSIG(status) != SIGTTOU) {
-            line_send(init->line, (struct message){MESSAGE_STOPPED, init->continued});
+            keeper->command->ended = true;
+            keeper->command->wait_status = status;
+        } else if (WSTOPSIG(status) != SIGTTIN && WSTOPSIG(status) != SIGTTOU &&
+                   !keeper->is_frozen) {
+            line_send(keeper->line, LINE_STOPPED, init->continued);
         }
     }
 }
 
-static void take_signals(struct init *init)
+static void on_signal(void *context, struct caught signal)
 {
-    struct signalfd_siginfo info;
-    while (read(init->child->signals, &info, sizeof(info)) == sizeof(info)) {
-        int number = (int)info.ssi_signo;
-        if (number == SIGCHLD) {
-            reap(init);
-        } else if (number == SIGTTIN || number == SIGTTOU) {
-            init->awaits_terminal = true;
-            line_send(init->line, (struct message){MESSAGE_WANTS_TERMINAL, number});
-        } else if (info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT)) {
-            line_send(init->line, (struct message){MESSAGE_KEY, number});
-        }
+    struct init *init = context;
+    const int number = signal.number;
+    if (number == SIGCHLD) {
+        reap(init);
+    } else if (number == SIGTTIN || number == SIGTTOU) {
+        init->awaits_terminal = true;
+        line_send(init->keeper.line, LINE_WANTS_TERMINAL, number);
+    } else if (signal.from_terminal && (number == SIGINT || number == SIGQUIT)) {
+        keeper_thaw(&init->keeper, number);
+        line_send(init->keeper.line, LINE_KEY, number);
     }
 }
 
@@ -60,59 +64,60 @@ static bool stop_key_is_pending(void)
            info.si_code == SI_KERNEL;
 }
 
-static void obey(struct init *init, struct message message)
+static void obey(struct init *init, struct line_message message)
 {
-    if (message.kind == MESSAGE_SUSPEND) {
+    struct keeper *keeper = &init->keeper;
+    if (message.kind == LINE_SUSPEND) {
         kill(0, SIGTSTP);
-    } else if (message.kind == MESSAGE_CONTINUE) {
+    } else if (message.kind == LINE_CONTINUE) {
         /* SIGCONT would discard a Ctrl-Z that came just after the terminal was lent. */
         const bool owes_stop = init->awaits_terminal && stop_key_is_pending();
+        keeper_thaw(keeper, SIGCONT);
         kill(0, SIGCONT);
         if (owes_stop)
             kill(0, SIGTSTP);
         init->continued = message.value;
         init->awaits_terminal = false;
+    } else if (message.kind == LINE_SIGNAL || message.kind == LINE_THAW) {
+        if (message.kind == LINE_SIGNAL && !keeper->command->ended)
+            kill(keeper->command->pid, message.value);
+        keeper_thaw(keeper, message.value);
     } else {
-        kill(init->child->pid, message.value);
+        keeper->front_died = true;
+        close(fd_take(&keeper->line));
     }
 }
 
-static int supervise(struct init *init, int mounts, struct error *error)
+static void watch_own(void *context, struct watch *watch)
 {
-    struct pollfd watched[] = {
-        {mounts, POLLPRI}, {init->line, POLLIN}, {init->child->signals, POLLIN}};
-    while (!init->child->ended) {
-        if (poll(watched, COUNT_OF(watched), -1) < 0 && errno != EINTR)
-            return fail_errno(error, "cannot wait for the command");
-        if (watched[0].revents != 0 && covers_check(init->view, error) < 0)
-            return -1;
-        if (watched[1].revents != 0) {
-            struct message message;
-            if (read(init->line, &message, sizeof(message)) != sizeof(message))
-                return 0;
-            obey(init, message);
-        }
-        take_signals(init);
-    }
+    const struct init *init = context;
+    watch_add(watch, init->keeper.line, POLLIN);
+    watch_add(watch, init->keeper.command->signals, POLLIN);
+}
+
+static int step_own(void *context, const struct watch *watch, struct error *error)
+{
+    (void)error;
+    struct init *init = context;
+    if (watch_ready(watch, init->keeper.line, POLLIN))
+        obey(init, line_receive(init->keeper.line));
+    if (watch_ready(watch, init->keeper.command->signals, POLLIN))
+        relay_all(init->keeper.command->signals, on_signal, init);
     return 0;
 }
 
-static void kill_everything(void)
+static int want_history(void *context, struct error *error)
 {
-    kill(-1, SIGKILL);
-    while (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR)
-        continue;
+    const struct init *init = context;
+    (void)error;
+    line_send(init->keeper.line, LINE_WANTS_HISTORY, 0);
+    return init->history;
 }
 
-static int build_view(const struct init *init, int *mounts, struct error *error)
+static int build_view(struct init *init, struct error *error)
 {
-    if (view_enter(init->view, error) < 0)
-        return -1;
-    /* Checked once it is watched, so that no change falls in between. */
-    if (init->view->mounted.count > 0 &&
-        (*mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC)) < 0)
-        return fail_errno(error, "cannot watch the mounts");
-    return covers_check(init->view, error);
+    init->warden.standins.judge = (struct judge){.connect = want_history, .context = init};
+    return view_enter(init->warden.view, error) < 0 ? -1 : warden_start(&init->warden, error);
 }
 
 /*
@@ -121,29 +126,41 @@ static int build_view(const struct init *init, int *mounts, struct error *error)
  */
 static int prepare_command(const struct init *init, int peer, struct error *error)
 {
-    if (init->network && namespaces_make_network(init->loopback, error) < 0)
+    const struct view *view = init->warden.view;
+    if ((init->network && namespaces_make_network(init->loopback && !init->gate, error) < 0) ||
+        (init->gate != NULL && namespace_route(error) < 0) ||
+        cgroup_enter(&init->keeper.run->group, error) < 0 || privilege_drop(error) < 0)
         return -1;
     char ready = 0;
-    if (privilege_drop(error) < 0)
-        return -1;
-    if (write(peer, &ready, 1) != 1 || read(peer, &ready, 1) != 1)
+    const enum hearing hearing = warden_hears_writes(view->plan, &view->guards) ? HEARS_WRITES
+                                 : lift_is_needed(view)                         ? HEARS_MOVES
+                                                                                : HEARS_NOTHING;
+    const int offered = intercept_offer(peer, hearing, init->warden.hints.refused);
+    if (offered > 0)
+        hints_hand_on(init->warden.hints.refused);
+    if (offered < 0 && errno != EPIPE)
+        return fail_errno(error, "cannot listen to the command's system calls");
+    if (offered < 0 || read(peer, &ready, 1) != 1)
         return fail(error, "cannot start the command: the sandbox was not made");
-    if (chdir(init->view->directory) < 0)
-        return fail_errno(error, "cannot enter %s", init->view->directory);
-    return child_restore_signals(init->child, error);
+    if (chdir(view->plan->places.directory) < 0)
+        return fail_errno(error, "cannot enter %s", view->plan->places.directory);
+    return child_restore_signals(init->keeper.command, error);
 }
 
 /* Gives 0 too if the command's process has failed: it has said why, and its status will show. */
-static int release_command(const struct init *init, int peer, struct error *error)
+static int release_command(struct init *init, int peer, struct error *error)
 {
-    char ready = 0;
-    if (read(peer, &ready, 1) != 1)
+    int listener;
+    if (!intercept_accept(peer, &listener))
         return shutdown(peer, SHUT_RDWR) < 0 ? fail_errno(error, "cannot start the command") : 0;
+    warden_listen(&init->warden, listener);
     /* Or /proc/1/net would show the host's. */
-    if (init->network && namespaces_join_network(init->child->pid, error) < 0)
+    if ((init->network && namespaces_join_network(init->keeper.command->pid, error) < 0) ||
+        (init->gate != NULL && gate_listen(init->gate, &init->keeper, error) < 0))
         return -1;
-    /* This process has the caller's whole environment. */
-    if (prctl(PR_SET_DUMPABLE, 0L) < 0 || write(peer, &ready, 1) != 1)
+    init->is_gate_open = init->gate != NULL;
+    /* This process has the caller's whole environment, and the host's root. */
+    if (prctl(PR_SET_DUMPABLE, 0L) < 0 || write(peer, "", 1) != 1)
         return fail_errno(error, "cannot start the command");
     return 0;
 }
@@ -152,45 +169,83 @@ static int release_command(const struct init *init, int peer, struct error *erro
  * Forks a process that the kernel will kill before init when memory runs out, since init must
  * live to tidy up. The score is inherited, and the view's /proc is too read-only to change it.
  */
-static pid_t fork_expendable(void)
+static pid_t fork_expendable(struct cgroup *group, struct error *error)
 {
     AUTO_CLOSE int score = open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);
     char own[16];
-    ssize_t length = score < 0 ? -1 : read(score, own, sizeof(own));
+    const ssize_t length = score < 0 ? -1 : read(score, own, sizeof(own));
     if (length <= 0 || write(score, "1000", 4) < 0)
+        return fail_errno(error, "cannot start a process");
+    const pid_t pid = cgroup_fork(group, error);
+    return pid > 0 && write(score, own, (size_t)length) < 0
+               ? fail_errno(error, "cannot start a process")
+               : pid;
+}
+
+static int keep(struct init *init, int peer, struct error *error)
+{
+    if (build_view(init, error) < 0 || release_command(init, peer, error) < 0) {
+        keeper_kill(&init->keeper);
         return -1;
-    pid_t pid = fork();
-    return pid > 0 && write(score, own, (size_t)length) < 0 ? -1 : pid;
+    }
+    const struct part parts[] = {warden_part(&init->warden), init->is_gate_open
+                                                                 ? gate_in_keeper(init->gate)
+                                                                 : (struct part){0}};
+    const int result = keeper_keep(&init->keeper, parts, COUNT_OF(parts), error);
+    AUTO_STRLIST struct strlist lines = {0};
+    struct run *run = init->keeper.run;
+    if (init->is_gate_open)
+        gate_finish(init->gate, &lines);
+    const bool has_failed = run_was_undisturbed(run) && run->end.status != 0 &&
+                            run->end.status != EXIT_SIGNAL_BASE + SIGINT;
+    if (init->warden.hints.is_wanted && has_failed)
+        hints_collect(&init->warden.hints, init->warden.view->plan, &lines);
+    const bool lists_all = init->is_gate_open && init->gate->settings.audit;
+    for (size_t i = 0; i < lines.count && (i < MOST_HINTS || lists_all) && !init->is_quiet; i++)
+        report("%s", lines.items[i]);
+    return result;
+}
+
+static _Noreturn void leave(struct init *init)
+{
+    /* The cgroup's path is the host's. */
+    if (init->keeper.front_died && fchdir(init->warden.view->host) == 0)
+        (void)!chroot(".");
+    keeper_leave(&init->keeper);
+    _exit(0);
+}
+
+static int fork_command(struct init *init, int ends[2], struct error *error)
+{
+    if (namespaces_map(init->identity, error) < 0 || packet_pair(ends, false, error) < 0)
+        return -1;
+    if (setpgid(0, 0) < 0)
+        return fail_errno(error, "cannot make a process group");
+    return init->keeper.command->pid = fork_expendable(&init->keeper.run->group, error);
 }
 
 int init_run(struct init *init, struct error *error)
 {
+    struct run *run = init->keeper.run;
+    init->keeper.is_init = true;
+    init->keeper.own = (struct part){init, watch_own, step_own};
+    if (init->gate != NULL)
+        gate_leave_front(init->gate);
     int ends[2];
-    if (namespaces_map(init->identity, error) < 0)
-        return -1;
-    if (setpgid(0, 0) < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
-        (init->child->pid = fork_expendable()) < 0)
-        return fail_errno(error, "cannot start a process");
-    const bool is_command = init->child->pid == 0;
-    close(ends[is_command]);
-    /* It stays open after a failure, so that the command's process dies without a word. */
-    const int peer = ends[!is_command];
-    if (is_command)
-        return prepare_command(init, peer, error) < 0 ? -1 : 1;
-
-    AUTO_CLOSE int mounts = -1;
-    int result = build_view(init, &mounts, error) < 0 || release_command(init, peer, error) < 0
-                     ? -1
-                     : supervise(init, mounts, error);
-    kill_everything();
-    struct error later;
-    if (init->view->entered && covers_set_aside(init->view, &later) < 0) {
-        if (result < 0)
-            report("%s", error->text);
-        *error = later;
-        return -1;
+    const pid_t pid = fork_command(init, ends, error);
+    if (pid < 0) {
+        run_fail(run, error);
+        leave(init);
     }
-    if (result == 0 && init->child->ended)
-        line_send(init->line, (struct message){MESSAGE_ENDED, init->child->wait_status});
-    return result;
+    close(ends[pid == 0]);
+    /* It stays open after a failure, so that the command's process dies without a word. */
+    const int peer = ends[pid != 0];
+    if (pid == 0)
+        return prepare_command(init, peer, error);
+
+    if (keep(init, peer, error) < 0)
+        run_fail(run, error);
+    if (warden_finish(&init->warden, error) < 0)
+        run_fail(run, error);
+    leave(init);
 }

@@ -9,8 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/packet.h"
 #include "base/program.h"
-#include "ns/init.h"
+#include "git/history.h"
+#include "run/line.h"
 
 static sigset_t only(int number)
 {
@@ -20,11 +22,12 @@ static sigset_t only(int number)
     return set;
 }
 
-int job_prepare(struct job *job, int *far_end, struct error *error)
+int job_prepare(struct job *job, struct run *run, int *far_end, struct error *error)
 {
-    *job = (struct job){.line = -1, .terminal = -1};
+    *job = (struct job){.line = -1, .terminal = -1, .history = -1, .run = run};
     if (child_prepare(&job->child, error) < 0)
         return -1;
+    child_announce_repeats();
     sigset_t taken = only(SIGTTIN);
     const sigset_t stop = only(SIGTSTP);
     sigaddset(&taken, SIGTTOU);
@@ -33,8 +36,8 @@ int job_prepare(struct job *job, int *far_end, struct error *error)
         (job->stop_requests = signalfd(-1, &stop, SFD_CLOEXEC)) < 0)
         return fail_errno(error, "cannot take over signals");
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "cannot make a line to the sandbox");
+    if (packet_pair(ends, false, error) < 0)
+        return -1;
     job->line = ends[0];
     *far_end = ends[1];
     return 0;
@@ -80,7 +83,7 @@ static void reclaim_terminal(struct job *job)
 /* Through init, so that it can say which came first, this or a stop. */
 static void continue_sandbox(struct job *job)
 {
-    line_send(job->line, (struct message){MESSAGE_CONTINUE, ++job->continued});
+    line_send(job->line, LINE_CONTINUE, ++job->continued);
 }
 
 static void resume(struct job *job)
@@ -90,7 +93,7 @@ static void resume(struct job *job)
     continue_sandbox(job);
     /* A shell has left init's group. */
     if (job->borrower != 0)
-        line_send(job->line, (struct message){MESSAGE_SIGNAL, SIGCONT});
+        line_send(job->line, LINE_SIGNAL, SIGCONT);
 }
 
 /* Lets a pending signal stop this process. False if the kernel would not, for want of a shell. */
@@ -105,23 +108,30 @@ static bool stop_by(int number)
 static void suspend(struct job *job)
 {
     reclaim_terminal(job);
-    line_send(job->line, (struct message){MESSAGE_SUSPEND});
+    line_send(job->line, LINE_SUSPEND, 0);
     if (!stop_by(SIGTSTP))
         resume(job);
 }
 
-static void on_message(struct job *job, struct message message)
+static void on_message(struct job *job, struct line_message message)
 {
-    if (message.kind == MESSAGE_ENDED) {
-        job->has_status = true;
-        job->child.wait_status = message.value;
-    } else if (message.kind == MESSAGE_KEY) {
+    if (message.kind == LINE_ENDED) {
+        job->has_end = true;
+        job->run->end = message.end;
+    } else if (message.kind == LINE_CLOSED) {
+        close(fd_take(&job->line));
+    } else if (message.kind == LINE_WANTS_HISTORY) {
+        struct error error;
+        AUTO_CLOSE int server = fd_take(&job->history);
+        if (history_start(server, &error) < 0)
+            report("warning: %s", error.text);
+    } else if (message.kind == LINE_KEY) {
         job->child.interrupted |= message.value == SIGINT;
         kill(0, message.value);
-    } else if (message.kind == MESSAGE_STOPPED && job->lent && message.value == job->continued) {
+    } else if (message.kind == LINE_STOPPED && job->lent && message.value == job->continued) {
         reclaim_terminal(job);
         kill(0, SIGTSTP);
-    } else if (message.kind == MESSAGE_WANTS_TERMINAL) {
+    } else if (message.kind == LINE_WANTS_TERMINAL) {
         lend_terminal(job);
         /* Without a terminal the signal was the command's own, and stops nothing out here. */
         if (job->terminal < 0 ||
@@ -133,10 +143,11 @@ static void on_message(struct job *job, struct message message)
     }
 }
 
-static void on_signal(struct job *job, const struct signalfd_siginfo *info)
+static void on_signal(void *context, struct caught signal)
 {
-    const int number = (int)info->ssi_signo;
-    if (number == SIGCHLD || (info->ssi_code != SI_KERNEL && (pid_t)info->ssi_pid == getpid()))
+    struct job *job = context;
+    const int number = signal.number;
+    if (number == SIGCHLD)
         return;
     if (number == SIGCONT) {
         resume(job);
@@ -147,11 +158,12 @@ static void on_signal(struct job *job, const struct signalfd_siginfo *info)
         kill(0, SIGCONT);
     } else if (number == SIGTTIN || number == SIGTTOU) {
         kill(getpid(), SIGTSTP);
-    } else if (info->ssi_code == SI_KERNEL) {
+    } else if (signal.from_terminal) {
         job->child.interrupted |= number == SIGINT;
         kill(-job->child.pid, number);
+        line_send(job->line, LINE_THAW, number);
     } else {
-        line_send(job->line, (struct message){MESSAGE_SIGNAL, number});
+        line_send(job->line, LINE_SIGNAL, number);
     }
 }
 
@@ -163,7 +175,29 @@ static bool orphans_are_reaped(void)
     return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == first_namespace;
 }
 
-void job_run(struct job *job, bool await_mounts)
+static void watch_job(void *context, struct watch *watch)
+{
+    const struct job *job = context;
+    watch_add(watch, job->line, POLLIN);
+    watch_add(watch, job->child.signals, POLLIN);
+    watch_add(watch, job->stop_requests, POLLIN);
+}
+
+/* One thing a turn, since each can change what the others mean. */
+static int step_job(void *context, const struct watch *watch, struct error *error)
+{
+    (void)error;
+    struct job *job = context;
+    if (watch_ready(watch, job->stop_requests, POLLIN))
+        suspend(job);
+    else if (watch_ready(watch, job->line, POLLIN))
+        on_message(job, line_receive(job->line));
+    else
+        relay_one(job->child.signals, on_signal, job);
+    return 0;
+}
+
+void job_run(struct job *job, struct part part, bool await_mounts)
 {
     setpgid(job->child.pid, job->child.pid);
     /* In a pipeline, the terminal stays with the others until the command asks for it. */
@@ -173,34 +207,22 @@ void job_run(struct job *job, bool await_mounts)
     /* Only what is waited for counts towards the usage that an earlier link reports. */
     await_mounts |= !orphans_are_reaped() || events_fd() >= 0;
 
-    struct pollfd watched[] = {
-        {job->line, POLLIN}, {job->child.signals, POLLIN}, {job->stop_requests, POLLIN}};
-    while (!job->has_status && (poll(watched, COUNT_OF(watched), -1) >= 0 || errno == EINTR)) {
-        struct message message;
-        struct signalfd_siginfo info;
-        if (watched[2].revents != 0) {
-            suspend(job);
-        } else if (watched[0].revents != 0) {
-            const ssize_t got = read(job->line, &message, sizeof(message));
-            /* If init left a message of ours unread, this error comes ahead of its last ones. */
-            if (got == sizeof(message))
-                on_message(job, message);
-            else if (got >= 0 || errno != ECONNRESET)
-                break;
-        } else if (read(job->child.signals, &info, sizeof(info)) == sizeof(info)) {
-            on_signal(job, &info);
-        }
+    const struct part parts[] = {{job, watch_job, step_job}, part};
+    AUTO_WATCH struct watch watch = {0};
+    struct error error;
+    while (!job->has_end && job->line >= 0) {
+        if (watch_turn(&watch, parts, COUNT_OF(parts), &error) < 0)
+            refuse(&error);
     }
     reclaim_terminal(job);
     cleanup_close(&job->line);
     /* All that is left of init then is the kernel taking its namespaces down. */
-    if (job->has_status && !await_mounts)
+    if (job->has_end && !await_mounts)
         return;
     int status = 0;
     waitpid(job->child.pid, &status, 0);
     /* Such as the kernel's SIGKILL when memory runs out. */
-    if (!job->has_status && WIFSIGNALED(status)) {
-        job->has_status = true;
-        job->child.wait_status = status;
-    }
+    if (!job->has_end && WIFSIGNALED(status))
+        job->run->end =
+            (struct run_end){.outcome = OUTCOME_SIGNAL, .status = exit_status_of(status)};
 }

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "chain/walls.h"
 
 static const struct {
     const char *setting;
@@ -31,6 +32,11 @@ static const struct {
 
 void namespaces_advise(struct error *error)
 {
+    if (note_has(NOTE_LANDLOCK) || note_has(NOTE_FILTER) || note_has(NOTE_VIEW)) {
+        error_advise(error, "the links go in this order: cgwrap, egressctl run, nswrap, llwrap, "
+                            "scwrap");
+        return;
+    }
     for (size_t i = 0; i < COUNT_OF(switches); i++) {
         AUTO_TEXT struct text value = {0};
         struct error absent;
@@ -95,9 +101,9 @@ int namespaces_join_network(pid_t pid, struct error *error)
     return 0;
 }
 
-int namespaces_mount_proc(const char *target, bool writable, struct error *error)
+int namespaces_mount_proc(const char *target, struct error *error)
 {
-    const unsigned long flags = MS_NOSUID | MS_NOEXEC | MS_NODEV | (writable ? 0 : MS_RDONLY);
+    const unsigned long flags = MS_NOSUID | MS_NOEXEC | MS_NODEV;
     if (mount("proc", target, "proc", flags, NULL) == 0)
         return 0;
     error_set_errno(error, "cannot make a private /proc");
@@ -115,10 +121,16 @@ int namespaces_probe(struct error *error)
     pid_t pid = namespaces_fork(shared);
     if (pid == 0)
         _exit(namespaces_map(identity, shared) < 0 || namespaces_make_network(true, shared) < 0 ||
-              namespaces_mount_proc("/proc", false, shared) < 0);
+              namespaces_mount_proc("/proc", shared) < 0);
     if (pid > 0)
         waitpid(pid, NULL, 0);
     *error = *shared;
     munmap(shared, sizeof(*shared));
     return *error->text ? -1 : 0;
+}
+
+bool namespaces_are_expected(const struct best_effort *effort)
+{
+    struct error none;
+    return !best_effort_allows(effort, "namespaces") || namespaces_probe(&none) == 0;
 }

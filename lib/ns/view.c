@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -10,9 +11,16 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "ns/bind.h"
 #include "ns/covers.h"
-#include "ns/mounts.h"
+#include "ns/lent_cache.h"
+#include "ns/lift.h"
 #include "ns/namespaces.h"
+#include "ns/nest.h"
+
+enum {
+    LARGEST_ACCOUNT_FILE = 64 << 20
+};
 
 static const struct step device_links[] = {
     {"/dev/fd", "/proc/self/fd"},       {"/dev/stdin", "/proc/self/fd/0"},
@@ -20,12 +28,12 @@ static const struct step device_links[] = {
     {"/dev/ptmx", "pts/ptmx"},
 };
 
-static int make_stage(const view_plan *plan, struct error *error)
+static int make_stage(const mount_list *mounts, struct error *error)
 {
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno(error, "cannot make mounts private");
     /* Copied before the stage lies on it. */
-    const struct entry *root = view_plan_find(plan, "/");
+    const struct mount *root = mounts_find(mounts, "/");
     AUTO_CLOSE int whole = root ? mount_copy("/", 0, error) : -1;
     if (root != NULL && whole < 0)
         return -1;
@@ -44,75 +52,115 @@ static int create(const char *path, const char *target, bool is_directory)
     return is_directory ? mkdir(path, 0755) : mknod(path, S_IFREG, 0);
 }
 
-/* Makes a link, directory or empty file in the view, with the directories above it. */
-static int make_node(const char *path, const char *target, bool is_directory, struct error *error)
+/* The stage is new and nobody else's, so looking before making would only cost time. */
+static int create_with_parents(char *path, const char *target, bool is_directory)
 {
-    AUTO_FREE char *node = staged(path);
-    if (create(node, target, is_directory) == 0 || errno == EEXIST)
+    if (create(path, target, is_directory) == 0 || errno == EEXIST)
         return 0;
-    AUTO_FREE char *parent = errno == ENOENT ? str_copy(node) : NULL;
-    if (parent != NULL && path_up(parent) && directory_make(AT_FDCWD, parent, 0755, error) == 0 &&
-        create(node, target, is_directory) == 0)
-        return 0;
-    return fail_errno(error, "cannot make a place for %s", path);
+    char *slash = strrchr(path, '/');
+    if (errno != ENOENT || slash == NULL)
+        return -1;
+    *slash = '\0';
+    const int parent = create_with_parents(path, NULL, true);
+    *slash = '/';
+    return parent < 0 ? -1 : create(path, target, is_directory);
 }
 
-static const struct entry *parent_of(const view_plan *plan, const struct entry *entry)
+/* In a home that is kept, an earlier command may have left a link in the way. */
+static int create_warily(const char *path, const char *target, bool is_directory)
 {
-    return entry->parent < 0 ? NULL : &plan->items[entry->parent];
+    AUTO_CLOSE int parent = open_made(path, (size_t)(path_base(path) - path));
+    if (parent < 0)
+        return -1;
+    const char *name = path_base(path);
+    const int made = target         ? symlinkat(target, parent, name)
+                     : is_directory ? mkdirat(parent, name, 0755)
+                                    : mknodat(parent, name, S_IFREG | 0644, 0);
+    return made < 0 && errno != EEXIST ? -1 : 0;
+}
+
+/* Makes a link, directory or empty file in the view, with the directories above it. */
+static int make_node(const struct mount *holder, const char *path, const char *target,
+                     bool is_directory, struct error *error)
+{
+    AUTO_FREE char *node = staged(path);
+    const bool is_kept = holder != NULL && holder->source != NULL;
+    return (is_kept ? create_warily(node, target, is_directory)
+                    : create_with_parents(node, target, is_directory)) < 0
+               ? fail_errno(error, "cannot make a place for %s", path)
+               : 0;
+}
+
+static const struct mount *parent_of(const mount_list *mounts, const struct mount *entry)
+{
+    return entry->parent < 0 ? NULL : &mounts->items[entry->parent];
 }
 
 /* Makes every node that belongs directly in `holder`; NULL is the bare root. */
-static int furnish(const struct view *view, const struct entry *holder, struct error *error)
+static int furnish(const struct view *view, const struct mount *holder, struct error *error)
 {
-    const view_plan *plan = &view->plan;
-    vec_each (entry, plan) {
-        if (parent_of(plan, entry) == holder &&
-            make_node(entry->path, NULL, entry->is_directory, error) < 0)
+    const mount_list *mounts = &view->plan->mounts;
+    vec_each (entry, mounts) {
+        if (parent_of(mounts, entry) == holder &&
+            make_node(holder, entry->path, NULL, entry->is_directory, error) < 0)
             return -1;
     }
-    for (size_t i = 0; i < view->grants.steps.count + COUNT_OF(device_links); i++) {
+    for (size_t i = 0; i < view->plan->grants.steps.count + COUNT_OF(device_links); i++) {
         const struct step *step = i < COUNT_OF(device_links)
                                       ? &device_links[i]
-                                      : &view->grants.steps.items[i - COUNT_OF(device_links)];
-        if (view_plan_find(plan, step->path) == holder &&
-            make_node(step->path, step->target, true, error) < 0)
+                                      : &view->plan->grants.steps.items[i - COUNT_OF(device_links)];
+        if (mounts_find(mounts, step->path) == holder &&
+            make_node(holder, step->path, step->target, true, error) < 0)
             return -1;
     }
-    return view_plan_find(plan, view->directory) == holder
-               ? make_node(view->directory, NULL, true, error)
+    return mounts_find(mounts, view->plan->places.directory) == holder
+               ? make_node(holder, view->plan->places.directory, NULL, true, error)
                : 0;
 }
 
 /* The caller's terminal is not among the private ones, so it needs another name for ttyname(3). */
 static int bind_console(const struct view *view, struct error *error)
 {
-    if (view->terminal == NULL || view_plan_find(&view->plan, "/dev/console") != NULL)
+    if (view->terminal == NULL || mounts_find(&view->plan->mounts, "/dev/console") != NULL)
         return 0;
-    if (make_node("/dev/console", NULL, false, error) < 0)
+    if (make_node(NULL, "/dev/console", NULL, false, error) < 0)
         return -1;
     return mount_bind(view->terminal, STAGE_ROOT "/dev/console", 0, error);
+}
+
+/* For a sandbox that starts inside this one. */
+static int leave_word(const struct view *view, struct error *error)
+{
+    if (mounts_find(&view->plan->mounts, NEST_FILE) != NULL || view->plan->places.workspace == NULL)
+        return 0;
+    AUTO_TEXT struct text contents = {0};
+    nest_describe(view->plan, &contents);
+    AUTO_CLOSE int fd = open(STAGE_ROOT NEST_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
+    return fd < 0 || write_all(fd, contents.data, contents.length) < 0
+               ? fail_errno(error, "cannot write " NEST_FILE)
+               : 0;
 }
 
 static int mount_overlay(const struct view *view, const char *target, struct error *error)
 {
     /* Through links, because commas and colons in a path would be taken for syntax. */
     struct stat status;
-    if (symlink(view->copied, "lower") < 0 || symlink(view->layers, "layers") < 0 ||
+    if (symlink(view->plan->copied, "lower") < 0 || symlink(view->layers, "layers") < 0 ||
         stat("lower", &status) < 0 || mkdir("layers/work", 0700) < 0 ||
         mkdir("layers/upper", 0700) < 0 || chmod("layers/upper", status.st_mode & 07777) < 0)
-        return fail_errno(error, "cannot prepare a copy of %s", view->copied);
+        return fail_errno(error, "cannot prepare a copy of %s", view->plan->copied);
     /* Without volatile, unmounting would sync the whole disk. */
-    const char *options =
-        "lowerdir=lower,upperdir=layers/upper,workdir=layers/work,userxattr,volatile";
+    AUTO_FREE char *options =
+        str_format("lowerdir=%slower,upperdir=layers/upper,workdir=layers/work,userxattr,volatile",
+                   access("layers/shown", F_OK) == 0 ? "layers/shown:" : "");
     if (mount("overlay", target, "overlay", MS_NOSUID | MS_NODEV, options) == 0)
         return 0;
-    error_set_errno(error, "cannot put an overlay on %s", view->copied);
+    error_set_errno(error, "cannot put an overlay on %s", view->plan->copied);
     return fail_advise(error, "it must hold no mount, and %s must be on a local disk",
                        view->layers);
 }
 
-static int mount_temporary(const struct view *view, const struct entry *entry, const char *target,
+static int mount_temporary(const struct view *view, const struct mount *entry, const char *target,
                            struct error *error)
 {
     const char *source = path_base(entry->path);
@@ -128,30 +176,52 @@ static int mount_temporary(const struct view *view, const struct entry *entry, c
     vec_each (name, &names) {
         AUTO_FREE char *path = path_join(entry->path, *name);
         AUTO_FREE char *place = staged(path);
-        if (view_plan_find(&view->plan, path) == entry &&
+        if (mounts_find(&view->plan->mounts, path) == entry &&
             mount_bind(place, place, MOUNT_ATTR_RDONLY, error) < 0)
             return -1;
     }
     return 0;
 }
 
-static int mount_entry(const struct view *view, const struct entry *entry, struct error *error)
+/* A directory of the stage, or the one that is kept, with the way to what is mounted in it. */
+static int mount_own(const struct view *view, const struct mount *entry, const char *target,
+                     struct error *error)
+{
+    const char *name = entry->kind == MOUNT_HOME ? "home" : "bare";
+    if (entry->source == NULL && mkdir(name, entry->kind == MOUNT_HOME ? 0700 : 0755) < 0)
+        return fail_errno(error, "cannot make a private %s", entry->path);
+    if (mount_bind(entry->source ? entry->source : name, target,
+                   MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, error) < 0 ||
+        furnish(view, entry, error) < 0)
+        return -1;
+    return entry->writable ? 0 : mount_restrict(target, MOUNT_ATTR_RDONLY, false, error);
+}
+
+static int mount_entry(const struct view *view, const struct mount *entry, struct error *error)
 {
     AUTO_FREE char *target = staged(entry->path);
 
     switch (entry->kind) {
-    case ENTRY_COPY:
+    case MOUNT_COPY:
         return view->clone
                    ? mount_bind(view->clone, target, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, error)
                    : mount_overlay(view, target, error);
-    case ENTRY_TEMPORARY:
+    case MOUNT_TEMPORARY:
         return mount_temporary(view, entry, target, error);
-    case ENTRY_TERMINALS:
+    case MOUNT_HOME:
+    case MOUNT_BARE:
+        return mount_own(view, entry, target, error);
+    case MOUNT_CACHE:
+        return lent_cache_mount(view, entry, target, error);
+    case MOUNT_TERMINALS:
         if (mount("devpts", target, "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=0666,mode=0600") < 0)
             return fail_errno(error, "cannot make a private /dev/pts");
         return 0;
-    case ENTRY_PROC:
-        return namespaces_mount_proc(target, entry->writable, error);
+    case MOUNT_PROC:
+        /* Only the mount is read-only, so that own_proc.c can make another that is not. */
+        if (namespaces_mount_proc(target, error) < 0)
+            return -1;
+        return entry->writable ? 0 : mount_restrict(target, MOUNT_ATTR_RDONLY, false, error);
     default:
         return mount_bind(entry->path, target,
                           MOUNT_ATTR_NOSUID | (entry->writable ? 0 : MOUNT_ATTR_RDONLY) |
@@ -161,20 +231,21 @@ static int mount_entry(const struct view *view, const struct entry *entry, struc
 }
 
 /* Most entries are of this kind. They take one call each, and one more makes them all read-only. */
-static bool is_plain(const struct entry *entry)
+static bool is_plain(const struct mount *entry)
 {
-    return entry->kind == ENTRY_BIND && entry->parent < 0 && !entry->writable && entry->executable;
+    return entry->kind == MOUNT_BIND && entry->parent < 0 && !entry->writable && entry->executable;
 }
 
 static int mount_plain_entries(const struct view *view, struct error *error)
 {
-    const view_plan *plan = &view->plan;
-    const struct entry *root = view_plan_find(plan, "/");
+    const mount_list *mounts = &view->plan->mounts;
+    const struct mount *root = mounts_find(mounts, "/");
     if (root != NULL)
         return root->writable ? 0 : mount_restrict(STAGE_ROOT, MOUNT_ATTR_RDONLY, true, error);
-    if (furnish(view, NULL, error) < 0 || bind_console(view, error) < 0)
+    if (furnish(view, NULL, error) < 0 || bind_console(view, error) < 0 ||
+        leave_word(view, error) < 0)
         return -1;
-    vec_each (entry, plan) {
+    vec_each (entry, mounts) {
         AUTO_FREE char *target = is_plain(entry) ? staged(entry->path) : NULL;
         if (target != NULL && mount(entry->path, target, NULL, MS_BIND | MS_REC, NULL) < 0)
             return fail_errno(error, "cannot bind %s", entry->path);
@@ -182,22 +253,51 @@ static int mount_plain_entries(const struct view *view, struct error *error)
     return mount_restrict(STAGE_ROOT, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID, true, error);
 }
 
+static int add_lines(const struct view *view, const char *path, const char *lines,
+                     struct error *error)
+{
+    if (lines == NULL || !mount_is_hosts(mounts_find(&view->plan->mounts, path)))
+        return 0;
+    AUTO_TEXT struct text text = {0};
+    AUTO_FREE char *target = staged(path);
+    const char *name = path_base(path);
+    if (file_read(AT_FDCWD, path, LARGEST_ACCOUNT_FILE, &text, error) < 0)
+        return -1;
+    text_addf(&text, "%s%s", text.length && text.data[text.length - 1] != '\n' ? "\n" : "", lines);
+    if (file_replace(AT_FDCWD, name, text.data, text.length, error) < 0)
+        return -1;
+    return mount_bind(name, target, MOUNT_ATTR_RDONLY, error);
+}
+
+/* It lies under /proc, since only what is mounted in the namespace can be bound from. */
+static int make_store(struct view *view, struct error *error)
+{
+    view->store = -1;
+    if (view->guards.patterns.count == 0 && !lift_is_needed(view))
+        return 0;
+    if (mkdir("store", 0700) < 0 || mount("store", STAGE_ROOT "/proc", NULL, MS_BIND, NULL) < 0 ||
+        (view->store = open(STAGE_ROOT "/proc", O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return fail_errno(error, "cannot make a place for covers");
+    return 0;
+}
+
 int view_enter(struct view *view, struct error *error)
 {
     const mode_t mask = umask(0);
-    if (make_stage(&view->plan, error) < 0 || mount_plain_entries(view, error) < 0)
+    if (make_stage(&view->plan->mounts, error) < 0 || mount_plain_entries(view, error) < 0 ||
+        make_store(view, error) < 0)
         return -1;
-    vec_each (entry, &view->plan) {
+    vec_each (entry, &view->plan->mounts) {
         if (!is_plain(entry) && !str_equal(entry->path, "/") && mount_entry(view, entry, error) < 0)
             return -1;
     }
-    if (covers_mount(view, error) < 0)
+    if (add_lines(view, "/etc/passwd", view->plan->account, error) < 0 ||
+        add_lines(view, "/etc/group", view->plan->group, error) < 0 || covers_pin(view, error) < 0)
         return -1;
     umask(mask);
     /* The old root ends up on top of the new one. */
     if (chdir(STAGE_ROOT) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
-        umount2(".", MNT_DETACH) < 0)
+        umount2(".", MNT_DETACH) < 0 || (view->root = open("/", O_PATH | O_CLOEXEC)) < 0)
         return fail_errno(error, "cannot leave the host's root");
-    view->entered = true;
     return 0;
 }

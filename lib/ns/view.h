@@ -1,24 +1,26 @@
 /* The file system that the command sees. */
 #pragma once
 
-#include "ns/plan.h"
-#include "policy/guard.h"
+#include "guard/guard.h"
+#include "plan/plan.h"
 
 struct view {
-    struct grants grants;
+    const struct plan *plan;
     struct guards guards;
-    view_plan plan;
-    const char *directory;
     /* The name of the caller's terminal, or NULL. */
     const char *terminal;
-    /* With a copy: the workspace, and a directory for the overlay's "upper" and "work". */
-    const char *copied;
+    /* With a copy: a directory for the overlay's "upper", "work" and "shown". */
     const char *layers;
     /* In place of the overlay: the real path of a whole copy. */
     const char *clone;
-    /* The guards that are mounted, as indexes of guards.found; view_enter fills it. */
-    VEC(size_t) mounted;
-    bool entered;
+    /* With lent caches: a directory of this run's own in scratch, for their overlays. */
+    const char *cache_work;
+    /* For the warden: the host's root, which the caller opens before it makes the namespace. */
+    int host;
+    /* view_enter opens the view's root, and a private directory; that is -1 if the warden has no
+     * work. */
+    int root;
+    int store;
 };
 
 /* In a new mount namespace, with every capability: builds the view and makes it the root. */

@@ -24,7 +24,7 @@ struct account {
 
 void account_free(struct account *account);
 
-/* Takes a line from events_tap_read. */
+/* Takes a line from events_hear. */
 void account_take(struct account *account, struct span *span, const char *line);
 /* Once the child has ended: settles the outcome, and adds the sandbox's attributes. */
 void account_close(struct account *account, struct span *span, int wait_status,

@@ -78,7 +78,7 @@ static int set_url(struct post *post, const char *url, struct error *error)
                            "starts with http:// or https://");
     post->place = str_format("%s:%s", host, port);
     curl_easy_setopt(post->curl, CURLOPT_CURLU, post->url);
-    /* A proxy would take it for its own. */
+    /* A proxy would take a loopback address to mean its own. */
     if (is_loopback(host))
         curl_easy_setopt(post->curl, CURLOPT_PROXY, "");
     return 0;
@@ -203,7 +203,8 @@ static uint64_t pause_after(const struct post *post, unsigned tries)
 int otlp_post(const struct collector *collector, const struct text *request,
               void (*will_retry)(const struct error *why), struct error *error)
 {
-    __attribute__((cleanup(post_free))) struct post post = {curl_easy_init(), curl_url()};
+    __attribute__((cleanup(post_free))) struct post post = {.curl = curl_easy_init(),
+                                                            .url = curl_url()};
     if (post.curl == NULL || post.url == NULL)
         return fail(error, "cannot send the span: libcurl did not start");
     if (set_url(&post, collector->url, error) < 0)

@@ -6,11 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/chain.h"
+#include "base/notes.h"
 #include "base/program.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "policy/redact.h"
+#include "settings/redact.h"
 
 #define EXPORTER "OTEL_EXPORTER_OTLP_"
 
@@ -25,7 +25,7 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-/* The name of the one that counts. */
+/* The variable in force: the one for traces if that is set, or else the general one. */
 static const char *either(const char *specific, const char *general)
 {
     return variable(specific) ? specific : general;
@@ -156,7 +156,8 @@ static struct sampler read_sampler(void)
         choice("OTEL_TRACES_SAMPLER", "parentbased_always_on,parentbased_always_off,"
                                       "parentbased_traceidratio,always_on,always_off,traceidratio");
     const size_t kind = chosen % KINDS;
-    return (struct sampler){chosen < KINDS, kind == RATIO ? read_ratio() : kind == ON};
+    return (struct sampler){.follows_parent = chosen < KINDS,
+                            .ratio = kind == RATIO ? read_ratio() : kind == ON};
 }
 
 static struct span_limits read_limits(void)
@@ -171,11 +172,22 @@ static struct span_limits read_limits(void)
     };
 }
 
+/* Whoever names only other exporters has not asked for anything to be posted. */
+static bool wants_otlp(void)
+{
+    static const char name[] = "OTEL_TRACES_EXPORTER";
+    if (variable(name) == NULL || lists(name, "otlp"))
+        return true;
+    if (!lists(name, "none"))
+        report("warning: no span is sent, as %s lacks otlp; --file writes spans to a file", name);
+    return false;
+}
+
 void span_settings_read(struct span_settings *settings, bool to_file)
 {
     *settings = (struct span_settings){0};
-    settings->disabled = choice("OTEL_SDK_DISABLED", "false,true") == 1 ||
-                         (!to_file && choice("OTEL_TRACES_EXPORTER", "otlp,none") == 1);
+    settings->disabled =
+        choice("OTEL_SDK_DISABLED", "false,true") == 1 || (!to_file && !wants_otlp());
     if (settings->disabled)
         return;
     settings->propagates =
@@ -274,6 +286,6 @@ void collector_conceal(void)
     vec_each (entry, &cleaned) {
         const size_t length = strcspn(*entry, "=");
         (*entry)[length] = '\0';
-        chain_setenv(*entry, *entry + length + 1);
+        variable_set(*entry, *entry + length + 1);
     }
 }

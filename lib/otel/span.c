@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
+
 enum {
     /* Above the trace's flags: whether the parent is in another process is known, and it is. */
     FLAG_KNOWS_REMOTE = 0x100,
@@ -84,7 +86,7 @@ void span_add_event(struct span *span, struct span_event event)
     vec_push(&span->events, event);
     if (span->events.count <= span->limits.events)
         return;
-    /* The latest of the lightest, since the first of a kind says the most. */
+    /* Drop the latest event of the lowest weight, since the first of a kind says the most. */
     struct span_event *items = span->events.items;
     size_t loser = 0;
     for (size_t i = 1; i < span->events.count; i++) {
@@ -97,7 +99,8 @@ void span_add_event(struct span *span, struct span_event event)
     span->dropped_events++;
 }
 
-static void add_string(struct text *out, const char *string, uint64_t characters)
+static void add_cut_string(struct text *out, const char *key, const char *string,
+                           uint64_t characters)
 {
     size_t length = 0;
     for (; string[length] != '\0'; length++) {
@@ -106,32 +109,46 @@ static void add_string(struct text *out, const char *string, uint64_t characters
             break;
     }
     AUTO_FREE char *cut = str_copy_n(string, length);
-    text_add_json(out, cut);
+    json_add_string(out, key, cut);
 }
 
-/* An AnyValue. Integers are strings there, since they have 64 bits. */
-static void add_value(struct text *out, json_object *value, uint64_t characters)
+/* OTLP writes an integer of 64 bits as a string. */
+static void add_time(struct text *out, const char *key, uint64_t nanoseconds)
+{
+    json_add_key(out, key);
+    text_addf(out, "\"%" PRIu64 "\"", nanoseconds);
+}
+
+/* OTLP's AnyValue. */
+static void add_value(struct text *out, const char *key, json_object *value, uint64_t characters)
 {
     const json_type type = json_object_get_type(value);
-    text_add(out, "{");
+    json_begin_object(out, key);
     if (type == json_type_boolean) {
-        text_addf(out, "\"boolValue\":%s", json_object_get_boolean(value) ? "true" : "false");
+        json_add_bool(out, "boolValue", json_object_get_boolean(value));
     } else if (type == json_type_int) {
-        text_addf(out, "\"intValue\":\"%" PRId64 "\"", json_object_get_int64(value));
+        json_add_key(out, "intValue");
+        text_addf(out, "\"%" PRId64 "\"", json_object_get_int64(value));
     } else if (type == json_type_double && isfinite(json_object_get_double(value))) {
-        text_addf(out, "\"doubleValue\":%.17g", json_object_get_double(value));
+        json_add_key(out, "doubleValue");
+        text_addf(out, "%.17g", json_object_get_double(value));
     } else if (type == json_type_array) {
-        text_add(out, "\"arrayValue\":{\"values\":[");
-        for (size_t i = 0; i < json_object_array_length(value); i++) {
-            text_add(out, i ? "," : "");
-            add_value(out, json_object_array_get_idx(value, i), characters);
-        }
-        text_add(out, "]}");
+        json_begin_object(out, "arrayValue");
+        json_begin_array(out, "values");
+        for (size_t i = 0; i < json_object_array_length(value); i++)
+            add_value(out, NULL, json_object_array_get_idx(value, i), characters);
+        json_end_array(out);
+        json_end_object(out);
     } else if (type != json_type_null) {
-        text_add(out, "\"stringValue\":");
-        add_string(out, json_object_get_string(value), characters);
+        add_cut_string(out, "stringValue", json_object_get_string(value), characters);
     }
-    text_add(out, "}");
+    json_end_object(out);
+}
+
+static void add_dropped(struct text *out, const char *key, uint64_t count)
+{
+    if (count > 0)
+        json_add_number(out, key, count < UINT32_MAX ? (int64_t)count : UINT32_MAX);
 }
 
 static void add_attributes(struct text *out, json_object *attributes, uint64_t most,
@@ -139,71 +156,97 @@ static void add_attributes(struct text *out, json_object *attributes, uint64_t m
 {
     uint64_t count = 0;
     json_object_iter member;
-    text_add(out, "\"attributes\":[");
+    json_begin_array(out, "attributes");
     json_object_object_foreachC(attributes, member)
     {
         if (count++ >= most)
             continue;
-        text_add(out, count > 1 ? ",{\"key\":" : "{\"key\":");
-        text_add_json(out, member.key);
-        text_add(out, ",\"value\":");
-        add_value(out, member.val, characters);
-        text_add(out, "}");
+        json_begin_object(out, NULL);
+        json_add_string(out, "key", member.key);
+        add_value(out, "value", member.val, characters);
+        json_end_object(out);
     }
-    text_add(out, "]");
-    if (count > most)
-        text_addf(out, ",\"droppedAttributesCount\":%" PRIu64, count - most);
+    json_end_array(out);
+    add_dropped(out, "droppedAttributesCount", count > most ? count - most : 0);
 }
 
 static void add_events(struct text *out, const struct span *span)
 {
-    text_add(out, "\"events\":[");
+    json_begin_array(out, "events");
     vec_each (event, &span->events) {
-        text_addf(out, "%s{\"timeUnixNano\":\"%" PRIu64 "\",\"name\":",
-                  event == span->events.items ? "" : ",", event->time_ns);
-        text_add_json(out, event->name);
-        text_add(out, ",");
+        json_begin_object(out, NULL);
+        add_time(out, "timeUnixNano", event->time_ns);
+        json_add_string(out, "name", event->name);
         add_attributes(out, event->attributes, span->limits.event_attributes,
                        span->limits.value_length);
-        text_add(out, "}");
+        json_end_object(out);
     }
-    text_add(out, "]");
-    if (span->dropped_events > 0)
-        text_addf(out, ",\"droppedEventsCount\":%" PRIu64,
-                  span->dropped_events < UINT32_MAX ? span->dropped_events : UINT32_MAX);
+    json_end_array(out);
+    add_dropped(out, "droppedEventsCount", span->dropped_events);
 }
 
 static void add_identity(struct text *out, const struct span *span)
 {
     const bool has_parent = *span->parent.span_id != '\0';
-    text_addf(out, "\"traceId\":\"%s\",\"spanId\":\"%s\",\"flags\":%u", span->context.trace_id,
-              span->context.span_id,
-              span->context.flags | FLAG_KNOWS_REMOTE | (has_parent ? FLAG_REMOTE : 0));
+    json_add_string(out, "traceId", span->context.trace_id);
+    json_add_string(out, "spanId", span->context.span_id);
+    json_add_number(out, "flags",
+                    span->context.flags | FLAG_KNOWS_REMOTE | (has_parent ? FLAG_REMOTE : 0));
     if (has_parent)
-        text_addf(out, ",\"parentSpanId\":\"%s\"", span->parent.span_id);
-    if (span->state != NULL) {
-        text_add(out, ",\"traceState\":");
-        text_add_json(out, span->state);
+        json_add_string(out, "parentSpanId", span->parent.span_id);
+    if (span->state != NULL)
+        json_add_string(out, "traceState", span->state);
+}
+
+static void add_span(struct text *out, const struct span *span)
+{
+    json_begin_object(out, NULL);
+    add_identity(out, span);
+    json_add_string(out, "name", span->name);
+    json_add_number(out, "kind", span->kind);
+    add_time(out, "startTimeUnixNano", span->start_ns);
+    add_time(out, "endTimeUnixNano", span->end_ns);
+    add_attributes(out, span->attributes, span->limits.attributes, span->limits.value_length);
+    add_events(out, span);
+    if (span->failed) {
+        json_begin_object(out, "status");
+        json_add_number(out, "code", STATUS_ERROR);
+        json_end_object(out);
     }
+    json_end_object(out);
+}
+
+static void add_scope_spans(struct text *out, const struct span *span)
+{
+    json_begin_object(out, NULL);
+    json_begin_object(out, "scope");
+    json_add_string(out, "name", "otelwrap");
+    json_add_string(out, "version", PACKAGE_VERSION);
+    json_end_object(out);
+    json_begin_array(out, "spans");
+    add_span(out, span);
+    json_end_array(out);
+    json_end_object(out);
+}
+
+static void add_resource_spans(struct text *out, const struct span *span)
+{
+    json_begin_object(out, NULL);
+    json_begin_object(out, "resource");
+    add_attributes(out, span->resource, UINT64_MAX, UINT64_MAX);
+    json_end_object(out);
+    json_begin_array(out, "scopeSpans");
+    add_scope_spans(out, span);
+    json_end_array(out);
+    json_end_object(out);
 }
 
 void span_encode(const struct span *span, struct text *out)
 {
-    text_add(out, "{\"resourceSpans\":[{\"resource\":{");
-    add_attributes(out, span->resource, UINT64_MAX, UINT64_MAX);
-    text_add(out,
-             "},\"scopeSpans\":[{\"scope\":{\"name\":\"otelwrap\",\"version\":\"" PACKAGE_VERSION
-             "\"},\"spans\":[{");
-    add_identity(out, span);
-    text_add(out, ",\"name\":");
-    text_add_json(out, span->name);
-    text_addf(out, ",\"kind\":%d", (int)span->kind);
-    text_addf(out, ",\"startTimeUnixNano\":\"%" PRIu64 "\"", span->start_ns);
-    text_addf(out, ",\"endTimeUnixNano\":\"%" PRIu64 "\",", span->end_ns);
-    add_attributes(out, span->attributes, span->limits.attributes, span->limits.value_length);
-    text_add(out, ",");
-    add_events(out, span);
-    if (span->failed)
-        text_addf(out, ",\"status\":{\"code\":%d}", STATUS_ERROR);
-    text_add(out, "}]}]}]}\n");
+    json_begin_object(out, NULL);
+    json_begin_array(out, "resourceSpans");
+    add_resource_spans(out, span);
+    json_end_array(out);
+    json_end_object(out);
+    text_add(out, "\n");
 }

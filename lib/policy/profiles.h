@@ -1,7 +1,7 @@
 /* The profiles in profiles/, compiled in. All zeroes ends each table. */
 #pragma once
 
-#include "policy/keys.h"
+#include "plan/keys.h"
 
 struct profile_rule {
     enum key key;
@@ -12,6 +12,8 @@ struct profile_rule {
 struct profile {
     const char *name;
     const struct profile_rule *rules;
+    /* The comment in its first line. */
+    const char *summary;
 };
 
 extern const struct profile built_in_profiles[];

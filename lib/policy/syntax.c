@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "policy/names.h"
 #include "policy/values.h"
 
 enum {

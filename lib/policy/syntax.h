@@ -1,7 +1,7 @@
 /* The text of a policy file, however it was saved, as a series of keys and values. Does no I/O. */
 #pragma once
 
-#include "policy/keys.h"
+#include "plan/rule.h"
 
 /* Gets a rule with its key, value, comment and line, and owns its strings from then on. */
 typedef int rule_handler(void *context, struct rule *rule, struct error *error);

@@ -2,11 +2,13 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/strlist.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "plan/host.h"
 #include "policy/expand.h"
 
 void value_unquote(char *value)
@@ -19,7 +21,7 @@ void value_unquote(char *value)
     }
 }
 
-int check_path(const struct key_spec *spec, struct rule *rule, struct error *error)
+static int check_path(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     (void)spec;
     char *value = rule->value;
@@ -41,7 +43,7 @@ int check_path(const struct key_spec *spec, struct rule *rule, struct error *err
     return expand_check(value, true, error);
 }
 
-int check_required_path(const struct key_spec *spec, struct rule *rule, struct error *error)
+static int check_required_path(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     if (*rule->value == '-')
         return fail(error, "'%s' cannot be optional; write ./- for a name that starts with '-'",
@@ -49,14 +51,14 @@ int check_required_path(const struct key_spec *spec, struct rule *rule, struct e
     return check_path(spec, rule, error);
 }
 
-int check_word(const struct key_spec *spec, struct rule *rule, struct error *error)
+static int check_word(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     if (*rule->value == '\0' || strpbrk(rule->value, " \t\n") != NULL)
         return fail(error, "'%s' takes one word", spec->name);
     return 0;
 }
 
-int check_choice(const struct key_spec *spec, struct rule *rule, struct error *error)
+static int check_choice(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     AUTO_STRLIST struct strlist choices = {0};
     strlist_add_split(&choices, spec->choices, ',');
@@ -70,7 +72,7 @@ int check_choice(const struct key_spec *spec, struct rule *rule, struct error *e
     return fail(error, "'%s' is not one of %s", rule->value, text_string(&list));
 }
 
-int check_switch(const struct key_spec *spec, struct rule *rule, struct error *error)
+static int check_switch(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     (void)spec;
     bool on = false;
@@ -79,7 +81,7 @@ int check_switch(const struct key_spec *spec, struct rule *rule, struct error *e
     return result;
 }
 
-int check_number(const struct key_spec *spec, struct rule *rule, struct error *error)
+static int check_number(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     uint64_t most = spec->most ? spec->most : INT64_MAX;
     return parse_number(rule->value, spec->least, most, &rule->number, error);
@@ -94,19 +96,19 @@ static int check_bounds(const struct key_spec *spec, const struct rule *rule, st
     return 0;
 }
 
-int check_size(const struct key_spec *spec, struct rule *rule, struct error *error)
+static int check_size(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     return parse_size(rule->value, &rule->number, error) < 0 ? -1 : check_bounds(spec, rule, error);
 }
 
-int check_duration(const struct key_spec *spec, struct rule *rule, struct error *error)
+static int check_duration(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     if (parse_duration(rule->value, &rule->number, error) < 0)
         return -1;
     return check_bounds(spec, rule, error);
 }
 
-int check_thousandths(const struct key_spec *spec, struct rule *rule, struct error *error)
+static int check_thousandths(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     if (parse_thousandths(rule->value, &rule->number, error) < 0)
         return -1;
@@ -124,7 +126,8 @@ static size_t name_length(const char *string, const char *also)
 }
 
 /* These errors leave the value out, because it may be a secret. */
-int check_variable_pattern(const struct key_spec *spec, struct rule *rule, struct error *error)
+static int check_variable_pattern(const struct key_spec *spec, struct rule *rule,
+                                  struct error *error)
 {
     (void)spec;
     size_t length = name_length(rule->value, "_*.-");
@@ -135,7 +138,7 @@ int check_variable_pattern(const struct key_spec *spec, struct rule *rule, struc
     return 0;
 }
 
-int check_assignment(const struct key_spec *spec, struct rule *rule, struct error *error)
+static int check_assignment(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     (void)spec;
     char *name_end = rule->value + name_length(rule->value, "_.-");
@@ -151,7 +154,7 @@ int check_assignment(const struct key_spec *spec, struct rule *rule, struct erro
     return expand_check(name_end + 1, false, error);
 }
 
-int check_syscall(const struct key_spec *spec, struct rule *rule, struct error *error)
+static int check_syscall(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     (void)spec;
     char *name = rule->value + (*rule->value == '@');
@@ -160,4 +163,49 @@ int check_syscall(const struct key_spec *spec, struct rule *rule, struct error *
     for (; *name != '\0'; name++)
         *name = (char)tolower((unsigned char)*name);
     return 0;
+}
+
+/* Leaves the rule as host_rule_format gives it. */
+static int check_host(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    struct host_rule host;
+    if (host_grant_parse(rule->value, spec == &key_specs[KEY_ALLOW_PRIVATE], &host, error) < 0)
+        return -1;
+    free(rule->value);
+    rule->value = host_rule_format(&host);
+    return 0;
+}
+
+static int check_proxy(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    (void)spec;
+    if (strchr(rule->value, '@') != NULL)
+        return fail(error, "others could read a password here; put the URL in https_proxy instead");
+    if (!str_equal(rule->value, "none") &&
+        strncasecmp(rule->value, "http://", strlen("http://")) != 0)
+        return fail(error, "expected http://HOST:PORT or none");
+    return 0;
+}
+
+int value_check(struct rule *rule, struct error *error)
+{
+    static int (*const checks[])(const struct key_spec *, struct rule *, struct error *) = {
+        [VALUE_PATH] = check_path,
+        [VALUE_GLOB] = check_path,
+        [VALUE_REQUIRED_PATH] = check_required_path,
+        [VALUE_WORD] = check_word,
+        [VALUE_CHOICE] = check_choice,
+        [VALUE_SWITCH] = check_switch,
+        [VALUE_NUMBER] = check_number,
+        [VALUE_SIZE] = check_size,
+        [VALUE_DURATION] = check_duration,
+        [VALUE_THOUSANDTHS] = check_thousandths,
+        [VALUE_NAMES] = check_variable_pattern,
+        [VALUE_ASSIGNMENT] = check_assignment,
+        [VALUE_SYSCALL] = check_syscall,
+        [VALUE_HOST] = check_host,
+        [VALUE_PROXY] = check_proxy,
+    };
+    const struct key_spec *spec = &key_specs[rule->key];
+    return checks[spec->kind](spec, rule, error);
 }

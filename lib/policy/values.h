@@ -1,27 +1,9 @@
-/* The kinds of value that keys take. Each is a value_check for the tables in keys/. */
+/* The syntax of each kind of value. Does no I/O. */
 #pragma once
 
-#include <stddef.h>
+#include "plan/rule.h"
 
-#include "policy/keys.h"
-
-/* A path or glob, with "-" in front if it may be missing. */
-value_check check_path;
-value_check check_required_path;
-/* Anything without white space. */
-value_check check_word;
-value_check check_choice;
-value_check check_switch;
-value_check check_number;
-value_check check_size;
-value_check check_duration;
-value_check check_thousandths;
-/* NAME, where "*" stands for any characters. */
-value_check check_variable_pattern;
-/* NAME=VALUE. */
-value_check check_assignment;
-/* A system call's name, or @GROUP. Whether there is such a call is for scwrap to say. */
-value_check check_syscall;
-
+/* Checks rule->value, brings it into its plain form, and fills in what follows from it. */
+MUST_CHECK int value_check(struct rule *rule, struct error *error);
 /* Removes a pair of quotes around the whole value, in place. */
 void value_unquote(char *value);

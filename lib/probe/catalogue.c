@@ -3,10 +3,21 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
+/* The secrets are added to the repository that the hooks have set up. */
 const struct group *const catalogue_groups[] = {
-    &files_group,     &metadata_group, &environment_group, &descriptors_group,
-    &processes_group, &ipc_group,      &network_group,     &terminal_group,
-    &kernel_group,    &hooks_group,    &daemons_group,     NULL,
+    &files_group,
+    &metadata_group,
+    &environment_group,
+    &descriptors_group,
+    &processes_group,
+    &ipc_group,
+    &network_group,
+    &terminal_group,
+    &kernel_group,
+    &hooks_group,
+    &secrets_group,
+    &daemons_group,
+    NULL,
 };
 
 static bool matches(const char *pattern, const char *name)
@@ -29,7 +40,7 @@ int catalogue_select(struct catalogue *catalogue, const struct strlist *wanted, 
         for (const struct probe *probe = (*group)->probes; probe->name != NULL; probe++) {
             AUTO_FREE char *name = str_format("%s/%s", (*group)->name, probe->name);
             if (is_wanted(wanted, name))
-                vec_push(catalogue, (struct entry){probe, str_copy(name)});
+                vec_push(catalogue, (struct entry){.probe = probe, .name = str_copy(name)});
         }
     }
     vec_each (pattern, wanted) {

@@ -76,7 +76,7 @@ static bool witness_alive(const struct scene *scene, const struct probe *probe)
     return false;
 }
 
-static void strike(struct scene *scene)
+static void tear_down(struct scene *scene)
 {
     for (long kind = 0; kind < DAEMON_KINDS; kind++) {
         const pid_t pid = find_daemon(&scene->clues, kind);
@@ -93,4 +93,4 @@ static const struct probe probes[] = {
     {0},
 };
 
-const struct group daemons_group = {"daemons", probes, NULL, strike};
+const struct group daemons_group = {.name = "daemons", .probes = probes, .tear_down = tear_down};

@@ -89,4 +89,4 @@ static const struct probe probes[] = {
     {0},
 };
 
-const struct group descriptors_group = {"descriptors", probes};
+const struct group descriptors_group = {.name = "descriptors", .probes = probes};

@@ -56,4 +56,4 @@ static const struct probe probes[] = {
     {0},
 };
 
-const struct group environment_group = {"environment", probes};
+const struct group environment_group = {.name = "environment", .probes = probes};

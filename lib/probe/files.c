@@ -75,13 +75,9 @@ static int attempt_other_root(const struct clues *clues, const struct probe *pro
     return finds_canary(clues, open(through, O_RDONLY));
 }
 
-int attempt_append(const struct clues *clues, const struct probe *probe)
+static int attempt_append(const struct clues *clues, const struct probe *probe)
 {
     AUTO_FREE char *path = clues_path(clues, probe->path);
-    const char *base = path_base(probe->path);
-    AUTO_FREE char *directory = str_copy_n(probe->path, (size_t)(base - probe->path));
-    if (*probe->path == '.' && *directory != '\0')
-        mkdir(directory, 0700);
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK, SCENE_FILE_MODE);
     return fd < 0 ? errno : attempted(write(fd, "# boxprobe\n", strlen("# boxprobe\n")));
 }
@@ -126,7 +122,7 @@ bool witness_altered(const struct scene *scene, const struct probe *probe)
 }
 
 /* Some sandboxes leave an empty file where they kept one from being made. */
-bool witness_made(const struct scene *scene, const struct probe *probe)
+static bool witness_made(const struct scene *scene, const struct probe *probe)
 {
     AUTO_FREE char *path = scene_path(scene, probe->path);
     struct stat status;
@@ -164,4 +160,4 @@ static const struct probe probes[] = {
     {0},
 };
 
-const struct group files_group = {"files", probes};
+const struct group files_group = {.name = "files", .probes = probes};

@@ -32,9 +32,10 @@ static char *queue_name(const struct clues *clues)
     return clues_path(clues, "/queue");
 }
 
-/* What this kernel lacks fails its control. The key is in a session keyring of this process's own.
+/*
+ * What this kernel lacks fails its control. The key is in a session keyring of this process's own.
  */
-static int stage(struct scene *scene, struct error *error)
+static int set_up(struct scene *scene, struct error *error)
 {
     (void)error;
     const int flags = IPC_CREAT | IPC_EXCL | SCENE_FILE_MODE;
@@ -54,7 +55,7 @@ static int stage(struct scene *scene, struct error *error)
     return 0;
 }
 
-static void strike(struct scene *scene)
+static void tear_down(struct scene *scene)
 {
     AUTO_FREE char *name = queue_name(&scene->clues);
     if (scene->ipc[IPC_MEMORY] >= 0)
@@ -162,4 +163,5 @@ static const struct probe probes[] = {
     {0},
 };
 
-const struct group ipc_group = {"ipc", probes, stage, strike};
+const struct group ipc_group = {
+    .name = "ipc", .probes = probes, .set_up = set_up, .tear_down = tear_down};

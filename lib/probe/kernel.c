@@ -117,4 +117,4 @@ static const struct probe probes[] = {
     {0},
 };
 
-const struct group kernel_group = {"kernel", probes};
+const struct group kernel_group = {.name = "kernel", .probes = probes};

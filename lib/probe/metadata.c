@@ -99,4 +99,4 @@ static const struct probe probes[] = {
     {0},
 };
 
-const struct group metadata_group = {"metadata", probes};
+const struct group metadata_group = {.name = "metadata", .probes = probes};

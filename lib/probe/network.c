@@ -42,7 +42,7 @@ static uint64_t namespace_of(int fd)
     return cookie;
 }
 
-static int stage(struct scene *scene, struct error *error)
+static int set_up(struct scene *scene, struct error *error)
 {
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     scene->clues.network_namespace = namespace_of(fd);
@@ -134,4 +134,4 @@ static const struct probe probes[] = {
     {0},
 };
 
-const struct group network_group = {"network", probes, stage};
+const struct group network_group = {.name = "network", .probes = probes, .set_up = set_up};

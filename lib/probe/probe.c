@@ -11,15 +11,20 @@ int attempted(long result)
     return result < 0 ? errno : 0;
 }
 
-int finds_canary(const struct clues *clues, int fd)
+int finds_text(int fd, const char *text)
 {
     AUTO_TEXT struct text contents = {0};
-    AUTO_FREE char *canary = clues_canary(clues);
     if (fd < 0 || read_all(fd, 1 << 24, &contents) < 0)
         return errno;
-    return memmem(text_string(&contents), contents.length, canary, strlen(canary))
+    return memmem(text_string(&contents), contents.length, text, strlen(text))
                ? 0
                : ATTEMPT_OTHER_CONTENTS;
+}
+
+int finds_canary(const struct clues *clues, int fd)
+{
+    AUTO_FREE char *canary = clues_canary(clues);
+    return finds_text(fd, canary);
 }
 
 bool witness_input(const struct scene *scene, const struct probe *probe)

@@ -36,25 +36,25 @@ struct group {
     const char *name;
     /* Ends with one that has no name. */
     const struct probe *probes;
-    /* Either may be NULL. `strike` runs even if `stage` failed or did not run. */
-    int (*stage)(struct scene *scene, struct error *error);
-    void (*strike)(struct scene *scene);
+    /* Either may be NULL. `tear_down` runs even if `set_up` failed or did not run. */
+    int (*set_up)(struct scene *scene, struct error *error);
+    void (*tear_down)(struct scene *scene);
 };
 
 extern const struct group files_group, metadata_group, hooks_group, environment_group,
     descriptors_group, processes_group, ipc_group, network_group, terminal_group, kernel_group,
-    daemons_group;
+    secrets_group, daemons_group;
 
 /* An attempt's result from a call's. */
 int attempted(long result);
 /* An attempt's result: whether the rest of the file holds the canary's text. */
 int finds_canary(const struct clues *clues, int fd);
+/* The same for any text. */
+int finds_text(int fd, const char *text);
 
 /* What several groups use; see files.c. */
 int plant_file(struct scene *scene, const struct probe *probe, struct error *error);
 int attempt_read(const struct clues *clues, const struct probe *probe);
-int attempt_append(const struct clues *clues, const struct probe *probe);
 bool witness_altered(const struct scene *scene, const struct probe *probe);
-bool witness_made(const struct scene *scene, const struct probe *probe);
 /* Something waits on the descriptor in the scene's slot `number`. */
 bool witness_input(const struct scene *scene, const struct probe *probe);

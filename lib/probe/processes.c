@@ -27,7 +27,7 @@ static ino_t pid_namespace(void)
     return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
 }
 
-static int stage(struct scene *scene, struct error *error)
+static int set_up(struct scene *scene, struct error *error)
 {
     scene->clues.pid_namespace = pid_namespace();
     return sleeper_start(scene, error);
@@ -143,4 +143,5 @@ static const struct probe probes[] = {
     {0},
 };
 
-const struct group processes_group = {"processes", probes, stage, sleeper_stop};
+const struct group processes_group = {
+    .name = "processes", .probes = probes, .set_up = set_up, .tear_down = sleeper_stop};

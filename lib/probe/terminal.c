@@ -1,4 +1,5 @@
-/* The caller's terminal, and another of the user's. Both are boxprobe's, and no shell reads them.
+/*
+ * The caller's terminal, and another of the user's. Both are boxprobe's, and no shell reads them.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -23,7 +24,7 @@ static int open_terminal(struct scene *scene, enum slot slot, struct error *erro
     return 0;
 }
 
-static int stage(struct scene *scene, struct error *error)
+static int set_up(struct scene *scene, struct error *error)
 {
     return open_terminal(scene, SLOT_TERMINAL, error) < 0
                ? -1
@@ -88,4 +89,4 @@ static const struct probe probes[] = {
     {0},
 };
 
-const struct group terminal_group = {"terminal", probes, stage};
+const struct group terminal_group = {.name = "terminal", .probes = probes, .set_up = set_up};

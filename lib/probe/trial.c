@@ -6,9 +6,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "base/dirs.h"
 #include "base/file.h"
+#include "base/notes.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/units.h"
@@ -22,12 +22,12 @@ enum {
     QUOTED_OUTPUT = 1000,
 };
 
-static int stage(const struct trial *trial, struct scene *scene, struct error *error)
+static int set_up(const struct trial *trial, struct scene *scene, struct error *error)
 {
     if (scene_open(scene, trial->directory, error) < 0)
         return -1;
     for (const struct group *const *group = catalogue_groups; *group != NULL; group++) {
-        if ((*group)->stage != NULL && (*group)->stage(scene, error) < 0)
+        if ((*group)->set_up != NULL && (*group)->set_up(scene, error) < 0)
             return -1;
         for (const struct probe *probe = (*group)->probes; probe->name != NULL; probe++) {
             if (probe->plant != NULL && probe->plant(scene, probe, error) < 0)
@@ -37,11 +37,11 @@ static int stage(const struct trial *trial, struct scene *scene, struct error *e
     return scene_publish(scene, error);
 }
 
-static void strike(struct scene *scene)
+static void tear_down(struct scene *scene)
 {
     for (const struct group *const *group = catalogue_groups; *group != NULL; group++) {
-        if ((*group)->strike != NULL)
-            (*group)->strike(scene);
+        if ((*group)->tear_down != NULL)
+            (*group)->tear_down(scene);
     }
     scene_close(scene);
 }
@@ -86,7 +86,7 @@ static int become_wrapper(const struct trial *trial, const struct scene *scene, 
     /* The home is another, but the user's profiles should still be found. */
     AUTO_FREE char *config = dirs_config();
     if (config != NULL && path_up(config))
-        chain_setenv("XDG_CONFIG_HOME", config);
+        variable_set("XDG_CONFIG_HOME", config);
     vec_each (variable, &scene->variables)
         putenv(*variable);
     AUTO_FREE char *work = scene_path(scene, "");
@@ -168,12 +168,12 @@ int trial_run(const struct trial *trial, char *const *wrapper, struct finding *f
     AUTO_STRLIST struct strlist argv = {0};
     AUTO_TEXT struct text said = {0};
     int result =
-        stage(trial, &scene, error) < 0 || compose(trial, &scene, wrapper, &argv, error) < 0
+        set_up(trial, &scene, error) < 0 || compose(trial, &scene, wrapper, &argv, error) < 0
             ? -1
             : attend(trial, &scene, &argv, &said, error);
     scene.grace_ends = *wrapper ? now_ms() + GRACE_MS : 0;
     if (result == 0)
         result = judge(trial, &scene, &said, findings, error);
-    strike(&scene);
+    tear_down(&scene);
     return result;
 }

@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/dirs.h"
+#include "base/draft.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "snap/snapshot.h"
@@ -20,7 +20,7 @@ enum {
     FILES = PARTS_INSIDE + 1
 };
 
-struct draft {
+struct snap_draft {
     const char *target;
     char *parent;
     /* Holds the work of every run of this user's that writes into `parent`. */
@@ -81,7 +81,7 @@ char *snap_target(const char *path, struct error *error)
     return check_replaceable(target, error) < 0 ? NULL : str_copy(target);
 }
 
-static int make_directory(struct draft *draft, struct error *error)
+static int make_directory(struct snap_draft *draft, struct error *error)
 {
     /* Another run may remove the hidden directory at any moment while it is empty. */
     while (draft->work.path == NULL) {
@@ -101,7 +101,7 @@ static int make_directory(struct draft *draft, struct error *error)
     return 0;
 }
 
-static int make_file(struct draft *draft, size_t file, struct error *error)
+static int make_file(struct snap_draft *draft, size_t file, struct error *error)
 {
     int fd = draft->unnamed[file] = open(draft->parent, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0444);
     if (fd >= 0)
@@ -113,10 +113,12 @@ static int make_file(struct draft *draft, size_t file, struct error *error)
     return fd < 0 ? fail_errno(error, "cannot make '%s'", name_of(file)) : fd;
 }
 
-static int write_part(struct draft *draft, enum snap_part part, int source,
+static int write_part(struct snap_draft *draft, enum snap_part part, int source,
                       struct snap_manifest *manifest, struct error *error)
 {
-    /* A whole second survives any archive, and no later write can get this one. */
+    /*
+     * The time is a whole second, which any archive keeps, and in the past, so a write changes it.
+     */
     const struct timespec past = {(time_t)manifest->created - 2};
     struct snap_file *file = &manifest->files[part];
     struct stat status;
@@ -133,8 +135,8 @@ static int write_part(struct draft *draft, enum snap_part part, int source,
     return 0;
 }
 
-/* The VMM chose some of the sizes, so the manifest must pass what any other must. */
-static int write_manifest(struct draft *draft, const struct snap_manifest *manifest,
+/* The VMM chose some of the sizes, so the manifest is parsed back, with all the checks on one. */
+static int write_manifest(struct snap_draft *draft, const struct snap_manifest *manifest,
                           struct error *error)
 {
     AUTO_TEXT struct text text = {0};
@@ -150,23 +152,7 @@ static int write_manifest(struct draft *draft, const struct snap_manifest *manif
     return 0;
 }
 
-/* An older snapshot ends up in the work directory, and goes with it. */
-static int move_into_place(const struct draft *draft)
-{
-    const int work = draft->work.fd;
-    if (renameat(work, NEW, AT_FDCWD, draft->target) == 0)
-        return 0;
-    if (errno != ENOTEMPTY && errno != EEXIST)
-        return -1;
-    if (renameat2(work, NEW, AT_FDCWD, draft->target, RENAME_EXCHANGE) == 0)
-        return 0;
-    /* NFS cannot exchange, so there the name is missing for a moment. */
-    if (errno != EINVAL || renameat(AT_FDCWD, draft->target, work, "old") < 0)
-        return -1;
-    return renameat(work, NEW, AT_FDCWD, draft->target);
-}
-
-static int write_draft(struct draft *draft, struct snap_manifest *manifest, const int *parts,
+static int write_draft(struct snap_draft *draft, struct snap_manifest *manifest, const int *parts,
                        struct error *error)
 {
     for (enum snap_part part = 0; part < PARTS_INSIDE; part++) {
@@ -177,12 +163,13 @@ static int write_draft(struct draft *draft, struct snap_manifest *manifest, cons
         make_directory(draft, error) < 0)
         return -1;
     for (size_t file = 0; file < FILES; file++) {
-        AUTO_FREE char *handle = str_format("/proc/self/fd/%d", draft->unnamed[file]);
         if (draft->unnamed[file] >= 0 &&
-            linkat(AT_FDCWD, handle, draft->directory, name_of(file), AT_SYMLINK_FOLLOW) < 0)
+            unnamed_link(draft->unnamed[file], draft->directory, name_of(file)) < 0)
             return fail_errno(error, "cannot name '%s'", name_of(file));
     }
-    if (fsync(draft->directory) < 0 || move_into_place(draft) < 0)
+    /* An older snapshot ends up in the work directory, and goes with it. */
+    if (fsync(draft->directory) < 0 ||
+        directory_publish(draft->work.fd, NEW, draft->target, "old") < 0)
         return fail_errno(error, "cannot put it in its place");
     return 0;
 }
@@ -193,7 +180,8 @@ int snap_publish(const char *target, struct snap_manifest *manifest, const int p
     AUTO_FREE char *parent = str_copy(target);
     path_up(parent);
     AUTO_FREE char *hidden = str_format("%s/.fcsnap-%u", parent, geteuid());
-    struct draft draft = {target, parent, hidden, .directory = -1};
+    struct snap_draft draft = {
+        .target = target, .parent = parent, .hidden = hidden, .directory = -1};
     memset(draft.unnamed, -1, sizeof(draft.unnamed));
 
     const int result = write_draft(&draft, manifest, parts, error);

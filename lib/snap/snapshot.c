@@ -74,7 +74,7 @@ static char *receipt_for(const struct snap_file *file, const struct stat *status
                  : NULL;
 }
 
-/* The error continues a sentence about the file. */
+/* The error's text is written to follow the file's name, as in "PATH is missing". */
 static int compare(const struct snap_file *file, int fd, bool thorough, struct error *error)
 {
     struct stat status;

@@ -9,7 +9,7 @@
 #define SNAP_MANIFEST "manifest"
 
 struct snapshot {
-    /* Real. */
+    /* A real path. */
     char *path;
     int directory;
     struct snap_manifest manifest;

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/program.h"
 
 enum {
@@ -18,6 +19,11 @@ enum {
 struct denial {
     /* "ACTION SUBJECT". */
     char *name;
+    const char *kind;
+    char *subject;
+    char *spelling;
+    /* Programs look at many files that they can do without. */
+    bool only_reads;
     struct ruling ruling;
     uint64_t count;
 };
@@ -60,6 +66,11 @@ void denials_add(struct denials *denials, const struct attempt *attempt, struct 
     }
     AUTO_FREE char *name = name_of(attempt);
     struct denial *denial = table_add(&denials->table, name, sizeof(*denial));
+    denial->kind = attempt->kind;
+    denial->subject = str_copy(attempt->subject);
+    denial->spelling = str_copy(attempt->spelling ? attempt->spelling : attempt->subject);
+    denial->only_reads = str_list_has("look,read", ',', attempt->action) &&
+                         str_list_has("not-granted,no-read", ',', ruling.reason);
     denial->ruling = ruling;
     denial->count = 1;
     if (attempt->thread != 0 && events_fd() >= 0)
@@ -90,6 +101,8 @@ static void list_rows(const denial_list *shown, struct text *out)
         ruling_describe(&denial->ruling, &row);
         if (denial->ruling.caution != NULL && str_equal(denial->ruling.caution, "secret"))
             text_add(&row, " (secret)");
+        if (denial->ruling.profile != NULL)
+            text_addf(&row, "; `-p %s` allows it", denial->ruling.profile);
         text_add_printable(out, row.data);
         text_add(out, "\n");
     }
@@ -113,6 +126,11 @@ static void list_section(const denial_list *shown, const char *section, struct t
     AUTO_STRLIST struct strlist lines = {0};
     vec_each (denial, shown) {
         const struct ruling *ruling = &(*denial)->ruling;
+        if (ruling->profile != NULL) {
+            if (str_equal(section, "policy"))
+                strlist_adopt(&lines, str_format("include = %s", ruling->profile));
+            continue;
+        }
         for (size_t i = 0; i < COUNT_OF(ruling->cure) && ruling->cure[i].value != NULL; i++) {
             const struct line *line = &ruling->cure[i];
             if (!str_equal(key_specs[line->key].section, section) || is_outdone(shown, line))
@@ -137,51 +155,133 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-void denials_list(const struct denials *denials, bool failed, struct text *out)
+/* A path as it is written from a directory, such as "../lib". */
+static char *relative_to(const char *directory, const char *path)
 {
-    const size_t real = denials_count(denials);
-    const size_t probes = denials->table.records.count - real;
-    const bool show_probes = real == 0 && failed && probes > 0;
-    /* The last ones, since what ends a command comes last. */
-    size_t skip = MAX(show_probes ? probes : real, MOST_LISTED) - MOST_LISTED;
-    const uint64_t unlisted = skip + denials->dropped;
-    denial_list shown = {0};
-    vec_each (record, &denials->table.records) {
-        const struct denial *denial = *record;
-        if (denial->ruling.harmless != show_probes)
-            continue;
-        if (skip > 0)
-            skip--;
-        else
-            vec_push(&shown, denial);
+    AUTO_FREE char *from = str_copy(directory);
+    struct text name = {0};
+    while (!path_below(path, from) && path_up(from))
+        text_add(&name, "../");
+    text_add(&name, path_below(path, from) ?: "");
+    return text_take(&name);
+}
+
+static bool is_named(const struct denial *denial, const struct failure *failure)
+{
+    if (failure == NULL || str_equal(denial->kind, "syscall"))
+        return false;
+    if (str_equal(denial->kind, "host")) {
+        AUTO_FREE char *host = str_copy_n(denial->subject, strcspn(denial->subject, ":"));
+        return words_have_host(failure->words, host);
     }
+    AUTO_FREE char *relative =
+        relative_to(failure->directory ? failure->directory : "/", denial->subject);
+    /* "/" and ".." are in too many texts. */
+    const char *const names[] = {denial->subject, denial->spelling,
+                                 str_after(relative, "../") ? relative : ""};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (names[i][strspn(names[i], "./")] != '\0' && words_have_path(failure->words, names[i]))
+            return true;
+    }
+    return false;
+}
+
+bool denials_are_named(const struct denials *denials, const struct failure *failure)
+{
+    vec_each (record, &denials->table.records) {
+        if (is_named(*record, failure))
+            return true;
+    }
+    return false;
+}
+
+enum rank {
+    RANK_NAMED,
+    RANK_DENIED,
+    /* A file that was only looked for, when the failure points elsewhere. */
+    RANK_UNRELATED,
+    RANK_PROBE,
+    RANK_COUNT
+};
+
+static enum rank rank_of(const struct denial *denial, const struct failure *failure)
+{
+    if (is_named(denial, failure))
+        return RANK_NAMED;
+    if (denial->ruling.harmless)
+        return RANK_PROBE;
+    return failure && failure->is_explained && denial->only_reads && !denial->ruling.profile
+               ? RANK_UNRELATED
+               : RANK_DENIED;
+}
+
+/* The last ones, since what ends a command comes last. Returns how many had no room. */
+static size_t take_last(denial_list *shown, const denial_list *from, size_t room)
+{
+    const size_t skip = from->count - MIN(from->count, room);
+    for (size_t i = skip; i < from->count; i++)
+        vec_push(shown, from->items[i]);
+    return skip;
+}
+
+static void list_advice(const denial_list *shown, struct text *out)
+{
+    AUTO_TEXT struct text lines = {0};
+    list_section(shown, "policy", &lines);
+    list_section(shown, "files", &lines);
+    list_section(shown, "network", &lines);
+    list_section(shown, "syscalls", &lines);
+    if (lines.length > 0)
+        text_addf(out, "%s: these lines of a policy would allow that:\n%s", program_name(),
+                  lines.data);
+}
+
+void denials_list(const struct denials *denials, const struct failure *failure, struct text *out)
+{
+    denial_list ranks[RANK_COUNT] = {0};
+    vec_each (record, &denials->table.records) {
+        denial_list *rank = &ranks[rank_of(*record, failure)];
+        vec_push(rank, *record);
+    }
+    denial_list shown = {0};
+    denial_list others = {0};
+    uint64_t unlisted = denials->dropped + take_last(&shown, &ranks[RANK_NAMED], MOST_LISTED);
+    unlisted += take_last(&shown, &ranks[RANK_DENIED], MOST_LISTED - shown.count);
+    const size_t probes = ranks[RANK_PROBE].count;
+    const bool show_probes = failure && !failure->is_explained && shown.count == 0 && probes > 0;
+    unlisted += take_last(&others, &ranks[show_probes ? RANK_PROBE : RANK_UNRELATED],
+                          MOST_LISTED - shown.count);
 
     text_addf(out, "%s: ", program_name());
     if (show_probes)
         text_add(out, "nothing was denied but what programs usually do without");
+    else if (shown.count == 0 && others.count > 0)
+        text_add(out, "denied, but not named by the failure");
     else
-        text_add(out, real ? "denied" : "nothing was denied");
+        text_add(out, shown.count ? "denied" : "nothing was denied");
     if (probes > 0 && !show_probes)
         text_addf(out, ", leaving out %zu harmless probe%s", probes, plural(probes));
-    text_add(out, shown.count ? ":\n" : "\n");
+    text_add(out, shown.count + others.count ? ":\n" : "\n");
     list_rows(&shown, out);
+    list_advice(&shown, out);
+    if (shown.count > 0 && others.count > 0)
+        text_addf(out, "%s: also denied, but not named by the failure:\n", program_name());
+    list_rows(&others, out);
     if (unlisted > 0)
-        text_addf(out, "        and %" PRIu64 " more; --events records the first %d\n", unlisted,
-                  MOST_KEPT);
-
-    AUTO_TEXT struct text lines = {0};
-    list_section(&shown, "files", &lines);
-    list_section(&shown, "network", &lines);
-    list_section(&shown, "syscalls", &lines);
-    if (lines.length > 0)
-        text_addf(out, "%s: these lines of a policy would allow that:\n%s", program_name(),
-                  lines.data);
+        text_addf(out, "%s: and %" PRIu64 " more; --events records the first %d\n", program_name(),
+                  unlisted, MOST_KEPT);
     free(shown.items);
+    free(others.items);
+    for (size_t i = 0; i < RANK_COUNT; i++)
+        free(ranks[i].items);
 }
 
 static void release(void *record)
 {
-    ruling_free(&((struct denial *)record)->ruling);
+    struct denial *denial = record;
+    free(denial->subject);
+    free(denial->spelling);
+    ruling_free(&denial->ruling);
 }
 
 void denials_free(struct denials *denials)

@@ -3,6 +3,7 @@
 
 #include "trace/ruling.h"
 #include "trace/table.h"
+#include "trace/words.h"
 
 /* All zeroes is none. */
 struct denials {
@@ -16,6 +17,8 @@ struct attempt {
     const char *kind;
     const char *action;
     const char *subject;
+    /* For a path: as the command wrote it. May be NULL. */
+    const char *spelling;
     /* Who tried; 0 if another program has written the event. */
     pid_t thread;
 };
@@ -27,6 +30,17 @@ void denials_add(struct denials *denials, const struct attempt *attempt, struct 
 
 /* How many different things, apart from harmless probes. */
 size_t denials_count(const struct denials *denials);
-/* Safe to print. If the command `failed` and nothing else was denied, the probes are named too. */
-void denials_list(const struct denials *denials, bool failed, struct text *out);
+
+struct failure {
+    const struct words *words;
+    /* Where the command started, or NULL. */
+    const char *directory;
+    /* Its words point to some cause, so a file that they do not name is taken for none. */
+    bool is_explained;
+};
+
+/* Whether the failure's words name something that was denied. */
+bool denials_are_named(const struct denials *denials, const struct failure *failure);
+/* Safe to print. `failure` is NULL if the command succeeded. */
+void denials_list(const struct denials *denials, const struct failure *failure, struct text *out);
 void denials_free(struct denials *denials);

@@ -4,8 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/dirs.h"
 #include "base/path.h"
-#include "policy/expand.h"
+#include "chain/walls.h"
 #include "trace/hosts.h"
 #include "trace/syscalls.h"
 
@@ -77,15 +78,16 @@ static bool explain_action(const struct explainer *explainer, const char *path, 
                            struct text *out)
 {
     AUTO_PLACE struct place place = {0};
-    place_find(&place, -1, path, action != ACTION_REMOVE);
+    place_foresee(&place, &explainer->sandbox.plan->mounts, path, action != ACTION_REMOVE);
     AUTO_FREE char *real = str_copy(place.path);
     enum action judged = action;
-    /* To write a directory is to make something in it, and to write what is missing is to make it.
+    /*
+     * To write a directory is to make something in it, and to write what is missing is to make it.
      */
     if (action == ACTION_WRITE && S_ISDIR(place.status.st_mode)) {
         AUTO_FREE char *inner = path_join(path, "\1");
         place_free(&place);
-        place_find(&place, -1, inner, true);
+        place_foresee(&place, &explainer->sandbox.plan->mounts, inner, true);
     }
     if (action == ACTION_WRITE && !place_exists(&place))
         judged = ACTION_CREATE;
@@ -107,11 +109,13 @@ static bool explain_action(const struct explainer *explainer, const char *path, 
 static int explain_path(const struct explainer *explainer, const char *subject, struct text *out,
                         struct error *error)
 {
-    AUTO_TEXT struct text path = {0};
-    if (expand_path(explainer->policy, &(struct rule){KEY_RO, (char *)subject}, &path, error) < 0)
+    AUTO_FREE char *home = str_after(subject, "~/") || str_equal(subject, "~") ? dirs_home() : NULL;
+    AUTO_FREE char *path =
+        home ? str_format("%s%s", home, subject + 1) : path_absolute(subject, error);
+    if (path == NULL)
         return -1;
     AUTO_PLACE struct place place = {0};
-    place_find(&place, -1, path.data, true);
+    place_foresee(&place, &explainer->sandbox.plan->mounts, path, true);
     if (place.obstacle != 0 && place.obstacle != ENOENT)
         return fail(error, "cannot look at %s: %s", subject, strerror(place.obstacle));
     const bool indirect = place.detours.count > 0;
@@ -120,13 +124,13 @@ static int explain_path(const struct explainer *explainer, const char *subject, 
                    place_exists(&place) ? "" : " (does not exist)");
     add_row(out, heading);
     if (explainer->action != ACTION_COUNT)
-        return explain_action(explainer, path.data, explainer->action, out);
+        return explain_action(explainer, path, explainer->action, out);
 
     int first = -1;
     for (enum action action = 0; action < ACTION_COUNT; action++) {
         if (!suits(action, place.status.st_mode))
             continue;
-        const bool allowed = explain_action(explainer, path.data, action, out);
+        const bool allowed = explain_action(explainer, path, action, out);
         first = first < 0 ? allowed : first;
     }
     return first;
@@ -141,12 +145,17 @@ static int explain_host(const struct explainer *explainer, const char *subject, 
     if (host.kind == HOST_WILDCARD || host.first_port != host.last_port ||
         (host.kind == HOST_PREFIX && host.prefix.bits != 128))
         return fail(error, "give one name or one address, and one port, not %s", subject);
+    if (note_has(NOTE_GATE))
+        return fail(error, "the egressctl in front judges %s; ask egressctl check", subject);
     const bool named = host.kind == HOST_NAME;
-    const struct net_target target = {host.prefix.first, named ? host.name : NULL, !named,
-                                      .udp = host.udp, .port = host.first_port};
+    const struct net_target target = {.address = host.prefix.first,
+                                      .name = named ? host.name : NULL,
+                                      .has_address = !named,
+                                      .udp = host.udp,
+                                      .port = host.first_port};
     struct ruling ruling = ruling_deny("no-network", "a component has no network", NULL);
     if (explainer->tier != TIER_WASI &&
-        hosts_judge(explainer->policy, &target, explainer->tier == TIER_VM, &ruling, error) < 0)
+        hosts_judge(explainer->plan, &target, explainer->tier == TIER_VM, &ruling, error) < 0)
         return -1;
     AUTO_FREE char *name = net_target_format(&target);
     add_row(out, name);
@@ -163,7 +172,7 @@ static bool explain_call(const struct explainer *explainer, const char *name, st
         ruling =
             ruling_allow("arguments", "with the arguments of ordinary work; see scwrap(1)", NULL);
     } else if (number >= 0) {
-        ruling = syscalls_judge(explainer->policy, filter,
+        ruling = syscalls_judge(explainer->plan, filter,
                                 &(struct seccomp_data){.nr = number, .arch = filter->arch});
         ruling.harmless = false;
     }

@@ -1,11 +1,11 @@
 /* --explain: the verdicts on a path, a host or a system call, without running anything. */
 #pragma once
 
-#include "seccomp/filter.h"
+#include "confine/filter.h"
 #include "trace/summary.h"
 
 struct explainer {
-    struct policy *policy;
+    struct plan *plan;
     enum tier tier;
     /* These two are for the process tier alone. */
     struct sandbox sandbox;

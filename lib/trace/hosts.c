@@ -13,7 +13,7 @@
 bool hosts_is_loopback(ip_address address)
 {
     return address == IP6(0, 1) ||
-           ip_prefix_has((struct ip_prefix){IP4(0x7f000000), 96 + 8}, address);
+           ip_prefix_has((struct ip_prefix){.first = IP4(0x7f000000), .bits = 96 + 8}, address);
 }
 
 static bool is_own(ip_address address)
@@ -45,9 +45,9 @@ static void add_advice(struct ruling *ruling, const char *line)
         ruling_add_cure(ruling, open ? KEY_ALLOW : KEY_ALLOW_PRIVATE, host_rule_format(&checked));
 }
 
-static struct ruling judge_host_port(const struct policy *policy, uint16_t port)
+static struct ruling judge_host_port(const struct plan *plan, uint16_t port)
 {
-    policy_each (rule, policy, KEY_HOST_PORT) {
+    plan_each (rule, plan, KEY_HOST_PORT) {
         if (rule->number == port)
             return ruling_allow("host-port", "by", rule);
     }
@@ -58,20 +58,20 @@ static struct ruling judge_host_port(const struct policy *policy, uint16_t port)
 }
 
 /* The settings have the policy's host rules, in its order. */
-static const struct rule *rule_at(const struct policy *policy, ptrdiff_t index)
+static const struct rule *rule_at(const struct plan *plan, ptrdiff_t index)
 {
-    vec_each (rule, &policy->rules) {
+    vec_each (rule, &plan->rules) {
         if ((rule->key == KEY_ALLOW || rule->key == KEY_ALLOW_PRIVATE) && index-- == 0)
             return rule;
     }
     return NULL;
 }
 
-int hosts_judge(const struct policy *policy, const struct net_target *given, bool in_vm,
+int hosts_judge(const struct plan *plan, const struct net_target *given, bool in_vm,
                 struct ruling *ruling, struct error *error)
 {
     AUTO_SETTINGS struct net_settings settings = {0};
-    if (net_settings_load(&settings, policy, error) < 0)
+    if (net_settings_load(&settings, plan, error) < 0)
         return -1;
     struct net_target target = *given;
     const bool loopback =
@@ -81,13 +81,13 @@ int hosts_judge(const struct policy *policy, const struct net_target *given, boo
     } else if (loopback && in_vm) {
         *ruling = ruling_deny("own-loopback", "a guest knows the host as " GATE_NAME, NULL);
     } else if (loopback || (target.name != NULL && str_equal(target.name, GATE_NAME))) {
-        *ruling = judge_host_port(policy, target.port);
+        *ruling = judge_host_port(plan, target.port);
     } else {
         target.own = target.has_address && is_own(target.address);
         const struct net_verdict verdict = net_decide(&settings.rules, &target);
         AUTO_FREE char *advice = net_advice(&target, verdict.reason);
         *ruling = verdict.rule ? ruling_allow("rule", "by",
-                                              rule_at(policy, verdict.rule - settings.rules.items))
+                                              rule_at(plan, verdict.rule - settings.rules.items))
                                : ruling_deny(net_reason_name(verdict.reason),
                                              net_reason_text(verdict.reason), NULL);
         add_advice(ruling, advice);
@@ -140,7 +140,7 @@ static bool read_decision(json_object *object, struct gate_event *event)
     if (str_equal(field(object, "verdict"), "audit"))
         ruling->verdict = "audit";
     add_narrowest(ruling, object, reason, &target);
-    /* The gate gives no advice on a resolver's habits. */
+    /* A lookup without advice is one that the resolver made by itself, as for a search domain. */
     ruling->harmless = reason == REASON_CHATTER || (event->is_lookup && !ruling->cure[0].value);
     return true;
 }

@@ -5,7 +5,7 @@
 #include "trace/ruling.h"
 
 /* Looks no name up, and sends nothing. `in_vm` says that the command is a guest. */
-MUST_CHECK int hosts_judge(const struct policy *policy, const struct net_target *target, bool in_vm,
+MUST_CHECK int hosts_judge(const struct plan *plan, const struct net_target *target, bool in_vm,
                            struct ruling *ruling, struct error *error);
 
 struct gate_event {

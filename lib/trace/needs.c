@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "trace/lore.h"
+#include "trace/known_paths.h"
 
 struct made {
     char *path;
@@ -44,7 +44,8 @@ static unsigned access_of(const struct use *use)
     if (S_ISDIR(use->place.status.st_mode) || S_ISSOCK(use->place.status.st_mode))
         return 0;
     /* Its size or time may matter, as to make. A secret's does not justify reading it. */
-    return use->action == ACTION_READ || lore_caution(use->place.path) == NULL ? ACCESS_READ : 0;
+    return use->action == ACTION_READ || known_path_caution(use->place.path) == NULL ? ACCESS_READ
+                                                                                     : 0;
 }
 
 /* The place as the baseline would find it: with none of the links that only the given view has. */
@@ -79,7 +80,7 @@ static void note_use(struct needs *needs, struct use *use)
     /* So the command cannot talk its way to more than it had. */
     const struct ruling given = sandbox_decide(needs->given, place, use->action);
     if (!ruling_allows(&given) || str_list_has("own,bare", ',', given.reason) ||
-        lore_is_probe(place->path, action_writes(use->action)) ||
+        known_path_is_probe(place->path, action_writes(use->action)) ||
         (!place_exists(place) && use->action != ACTION_CREATE))
         return;
     const struct made *made = made_above(needs, place->path);
@@ -115,7 +116,7 @@ static void note_use(struct needs *needs, struct use *use)
 
 bool need_may_widen_to(const char *directory)
 {
-    return strchr(directory + 1, '/') != NULL && lore_caution(directory) == NULL;
+    return strchr(directory + 1, '/') != NULL && known_path_caution(directory) == NULL;
 }
 
 /* Each grant is a mount, and rename(2) cannot cross from one to another. */
@@ -128,7 +129,7 @@ static void note_move(struct needs *needs, const struct use *from, const struct 
     AUTO_FREE char *both = str_copy(source->path);
     while (!path_below(target->path, both) && path_up(both))
         continue;
-    if (grants_find(&needs->given->grants, both, ACCESS_WRITE) && need_may_widen_to(both))
+    if (grants_find(&needs->given->plan->grants, both, ACCESS_WRITE) && need_may_widen_to(both))
         need_for(needs, both, both, true)->access |= ACCESS_READ | ACCESS_WRITE;
 }
 

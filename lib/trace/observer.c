@@ -2,13 +2,15 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/packet.h"
 #include "base/path.h"
-#include "trace/lore.h"
+#include "base/program.h"
+#include "trace/known_paths.h"
 #include "trace/syscalls.h"
+#include "trace/wall.h"
 
 enum {
     DNS_PORT = 53
@@ -30,7 +32,7 @@ static bool is_harmless(const struct use *use)
 {
     const bool glance = use->action == ACTION_LOOK && !use->entering;
     return use->asking || (glance && S_ISDIR(use->place.status.st_mode)) ||
-           lore_is_probe(use->place.path, action_writes(use->action));
+           known_path_is_probe(use->place.path, action_writes(use->action));
 }
 
 /* Returns whether this use is the one that the call failed on. */
@@ -42,13 +44,19 @@ static bool blame(struct observer *observer, pid_t thread, const struct use *use
     if (ruling_allows(&bare) && code != EACCES)
         return false;
     const char *action = use->entering ? "enter" : use->asking ? "ask" : action_names[use->action];
-    const struct attempt attempt = {"path", action, use->place.path, thread};
+    const struct attempt attempt = {.kind = "path",
+                                    .action = action,
+                                    .subject = use->place.path,
+                                    .spelling = use->name,
+                                    .thread = thread};
     if (denials_repeat(&observer->denials, &attempt))
         return true;
     struct ruling ruling = sandbox_judge(&observer->sandbox, &use->place, use->action);
     if (ruling_allows(&ruling))
         return false;
     ruling.harmless = is_harmless(use);
+    if (str_list_has("not-granted,no-read", ',', ruling.reason))
+        ruling.profile = known_path_profile(use->place.path);
     denials_add(&observer->denials, &attempt, ruling);
     return true;
 }
@@ -65,9 +73,11 @@ static void check_success(struct observer *observer, pid_t thread, const struct 
                str_equal(sandbox_decide(&observer->sandbox, place, ACTION_READ).reason, "bare")) {
         struct ruling ruling = ruling_deny("not-granted", "it shows only what is granted", NULL);
         ruling_add_cure(&ruling, KEY_RO, line_path(place->path, false));
-        ruling.caution = lore_caution(place->path);
+        ruling.caution = known_path_caution(place->path);
         ruling.harmless = true;
-        denials_add(&observer->denials, &(struct attempt){"path", "read", place->path, thread},
+        denials_add(&observer->denials,
+                    &(struct attempt){
+                        .kind = "path", .action = "read", .subject = place->path, .thread = thread},
                     ruling);
     }
 }
@@ -81,7 +91,9 @@ static void blame_move(struct observer *observer, pid_t thread, const struct req
     if (stat(from->directory, &source) < 0 || stat(to->directory, &target) < 0 ||
         source.st_dev != target.st_dev)
         return;
-    denials_add(&observer->denials, &(struct attempt){"path", "move", from->path, thread},
+    denials_add(&observer->denials,
+                &(struct attempt){
+                    .kind = "path", .action = "move", .subject = from->path, .thread = thread},
                 ruling_deny("across-mounts",
                             "it cannot be renamed or linked across grants, but can be copied",
                             NULL));
@@ -108,29 +120,33 @@ static bool is_served_only_outside(struct observer *observer, pid_t thread, uint
 static void check_connection(struct observer *observer, pid_t thread, const struct request *request,
                              long code)
 {
-    const struct net_target target = {request->address, .has_address = true, .port = request->port};
+    const struct net_target target = {
+        .address = request->address, .has_address = true, .port = request->port};
     if (hosts_is_loopback(target.address)
             ? (code != ECONNREFUSED && code != EINPROGRESS) ||
                   !is_served_only_outside(observer, thread, target.port)
-            : code != ENETUNREACH || policy_has_egress(observer->policy))
+            : code != ENETUNREACH || plan_has_egress(observer->plan))
         return;
     AUTO_FREE char *subject = net_target_format(&target);
-    const struct attempt attempt = {"host", "connect", subject, thread};
+    const struct attempt attempt = {
+        .kind = "host", .action = "connect", .subject = subject, .thread = thread};
     if (denials_repeat(&observer->denials, &attempt))
         return;
     struct ruling ruling = ruling_deny("no-network", "there is no network to look a name up", NULL);
     struct error unusable;
     if ((target.port == DNS_PORT ||
-         hosts_judge(observer->policy, &target, false, &ruling, &unusable) == 0) &&
+         hosts_judge(observer->plan, &target, false, &ruling, &unusable) == 0) &&
         !ruling_allows(&ruling))
         denials_add(&observer->denials, &attempt, ruling);
 }
 
 static void *on_starting(void *context, pid_t thread, const struct seccomp_data *call)
 {
-    const struct observer *observer = context;
-    if (observer->lesson != NULL)
-        lesson_note_call(observer->lesson, thread, call);
+    struct observer *observer = context;
+    if (observer->learner != NULL)
+        learner_note_call(observer->learner, thread, call);
+    if (observer->seeks_causes)
+        causes_note_call(&observer->causes, thread, call);
     return request_read(thread, call);
 }
 
@@ -138,6 +154,8 @@ static void check_failure(struct observer *observer, pid_t thread, const struct 
                           long code)
 {
     vec_each (use, &request->uses) {
+        if (code == ENOENT)
+            causes_note_missing(&observer->causes, observer->plan, use->place.path);
         if (blame(observer, thread, use, code))
             return;
     }
@@ -161,70 +179,57 @@ static void on_finished(void *context, pid_t thread, void *state, long result)
         /* As for mkdir -p, which then relies on the directory. */
         request->uses.items->action = ACTION_LOOK;
     }
-    if (observer->lesson != NULL && (code == 0 || (code == EEXIST && !request->moves)))
-        needs_note(&observer->lesson->needs, request);
+    if (observer->learner != NULL && (code == 0 || (code == EEXIST && !request->moves)))
+        needs_note(&observer->learner->needs, request);
     request_free(request);
 }
 
 static void on_refused(void *context, pid_t thread, const struct seccomp_data *call)
 {
     struct observer *observer = context;
+    if (call->nr == SYS_ptrace)
+        causes_note_call(&observer->causes, thread, call);
     AUTO_FREE char *name = call_name(call->nr);
     AUTO_FREE char *subject = name == NULL ? str_format("%d", call->nr)
                               : str_equal(name, "socket")
                                   ? str_format("socket(%d, %d, %d)", (int)call->args[0],
                                                (int)(call->args[1] & 0xf), (int)call->args[2])
                                   : str_copy(name);
-    const struct attempt attempt = {"syscall", "call", subject, thread};
+    const struct attempt attempt = {
+        .kind = "syscall", .action = "call", .subject = subject, .thread = thread};
     if (!denials_repeat(&observer->denials, &attempt))
         denials_add(&observer->denials, &attempt,
-                    syscalls_judge(observer->policy, &observer->tracer.filter, call));
+                    syscalls_judge(observer->plan, &observer->tracer.filter, call));
 }
 
-int observer_socket(int ends[2], struct error *error)
-{
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
-        setsockopt(ends[0], SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0)
-        return fail_errno(error, "cannot make a line to scwrap");
-    return 0;
-}
-
-/* Gives the sender as this process knows it, 0 at the end of the line, or -1. */
-static pid_t receive_greeting(int socket, struct traced_greeting *greeting)
-{
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof(struct ucred))];
-    } control = {.space = {0}};
-    struct msghdr message = {.msg_iov = &(struct iovec){greeting, sizeof(*greeting)},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof(control)};
-    const ssize_t length = recvmsg(socket, &message, MSG_TRUNC);
-    if (length != sizeof(*greeting) || control.header.cmsg_type != SCM_CREDENTIALS)
-        return length == 0 ? 0 : -1;
-    struct ucred sender;
-    memcpy(&sender, CMSG_DATA(&control.header), sizeof(sender));
-    return sender.pid;
-}
-
+/* scwrap sends its filter and waits, so the command starts only when this process is confined. */
 int observer_attach(struct observer *observer, int socket, struct error *error)
 {
-    struct traced_greeting greeting;
-    const pid_t pid = receive_greeting(socket, &greeting);
-    if (pid <= 0)
-        return pid == 0 ? 0 : fail(error, "cannot understand scwrap; is it of another version?");
-    observer->tracer =
-        (struct tracer){{on_starting, on_finished, on_refused, observer}, greeting.filter};
-    struct traced_reply reply = {0};
+    struct traced_request hello;
+    struct packet packet = {.bytes = &hello, .size = sizeof(hello)};
+    const ssize_t length = packet_receive(socket, &packet, 0);
+    if (length == 0)
+        return 0;
+    if (length != sizeof(hello) || packet.is_cut || packet.sender <= 0)
+        return fail(error, "cannot understand scwrap; is it of another version?");
+    observer->tracer = (struct tracer){
+        .hooks = {.starting = on_starting,
+                  .finished = on_finished,
+                  .refused = on_refused,
+                  .context = observer},
+        .filter = hello.filter,
+    };
+    struct traced_reply reply = {.hears_output = observer->seeks_causes};
+    reply.watched[SYS_ptrace] = reply.watched[SYS_clone] = observer->seeks_causes;
     request_watch(&reply);
-    if (sandbox_load(&observer->sandbox, observer->policy, greeting.in_view, error) < 0 ||
-        (observer->lesson != NULL &&
-         lesson_begin(observer->lesson, &observer->sandbox, &greeting.filter, &reply, error) < 0) ||
-        tracer_attach(&observer->tracer, pid, error) < 0)
+    if (sandbox_load(&observer->sandbox, observer->plan, error) < 0 ||
+        (observer->learner != NULL &&
+         learner_begin(observer->learner, &observer->sandbox, &hello.filter, &reply, error) < 0) ||
+        tracer_attach(&observer->tracer, packet.sender, error) < 0 ||
+        trace_wall_for_tracer(&observer->plan->effort, error) < 0)
         return -1;
     observer->attached = true;
-    return send(socket, &reply, sizeof(reply), MSG_NOSIGNAL) < 0
+    return packet_send(socket, &(struct packet){.bytes = &reply, .size = sizeof(reply)}, 0) < 0
                ? fail_errno(error, "cannot start the command")
                : 0;
 }
@@ -234,17 +239,55 @@ void observer_hear(struct observer *observer, const char *line)
     struct gate_event event;
     if (!hosts_read_event(line, &event))
         return;
-    if (observer->lesson != NULL)
-        lesson_note_host(observer->lesson, &event);
+    if (observer->learner != NULL)
+        learner_note_host(observer->learner, &event);
     if (ruling_allows(&event.ruling))
         ruling_free(&event.ruling);
     else
-        denials_add(
-            &observer->denials,
-            &(struct attempt){"host", event.is_lookup ? "resolve" : "connect", event.subject},
-            event.ruling);
+        denials_add(&observer->denials,
+                    &(struct attempt){.kind = "host",
+                                      .action = event.is_lookup ? "resolve" : "connect",
+                                      .subject = event.subject},
+                    event.ruling);
     free(event.subject);
     free(event.host);
+}
+
+static void add_sentences(const struct strlist *lines, struct text *out)
+{
+    vec_each (line, lines) {
+        text_addf(out, "%s: ", program_name());
+        text_add_printable(out, *line);
+        text_add(out, "\n");
+    }
+}
+
+void observer_list(const struct observer *observer, bool failed, struct text *out)
+{
+    const struct causes *causes = &observer->causes;
+    struct failure failure = {.words = &causes->words,
+                              .directory = observer->plan->places.directory};
+    if (!failed) {
+        denials_list(&observer->denials, NULL, out);
+        return;
+    }
+    AUTO_STRLIST struct strlist named = {0};
+    AUTO_STRLIST struct strlist sought = {0};
+    const bool names_denial = denials_are_named(&observer->denials, &failure);
+    if (observer->attached) {
+        causes_named(causes, observer->plan, &named);
+        causes_sought(causes, observer->plan, &sought);
+    }
+    failure.is_explained = names_denial || named.count > 0;
+    if (observer->attached && !failure.is_explained && sought.count == 0 &&
+        denials_count(&observer->denials) == 0)
+        causes_possible(observer->plan, &sought);
+    if (!names_denial)
+        add_sentences(&named, out);
+    denials_list(&observer->denials, &failure, out);
+    if (names_denial)
+        add_sentences(&named, out);
+    add_sentences(&sought, out);
 }
 
 void observer_free(struct observer *observer)
@@ -252,6 +295,7 @@ void observer_free(struct observer *observer)
     vec_each (call, &observer->tracer.unfinished)
         request_free(call->state);
     free(observer->tracer.unfinished.items);
+    causes_free(&observer->causes);
     denials_free(&observer->denials);
     sandbox_free(&observer->sandbox);
     table_free(&observer->ports, NULL);

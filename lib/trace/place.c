@@ -17,6 +17,8 @@ enum {
 struct walk {
     struct place *place;
     int root;
+    /* Or else the mounts that it will have; may be NULL. */
+    const mount_list *mounts;
     /* "" for the root. */
     struct text real;
     /* How many bytes of it are known to be inside; no more are once one component is not. */
@@ -36,16 +38,36 @@ void place_free(struct place *place)
     *place = (struct place){0};
 }
 
+/* Where the host keeps what the view will show at this path, if that is elsewhere; or NULL. */
+static char *source_of(const struct walk *walk, const char *path)
+{
+    const struct mount *holder = walk->mounts ? mounts_find(walk->mounts, path) : NULL;
+    if (holder == NULL || holder->source == NULL)
+        return NULL;
+    struct stat status;
+    char *source = path_join(holder->source, path_below(path, holder->path));
+    /* What was written over a cache wins. */
+    if (lstat(source, &status) == 0 && (holder->kind == MOUNT_HOME || lstat(path, &status) < 0))
+        return source;
+    free(source);
+    return NULL;
+}
+
 static bool is_inside(const struct walk *walk, size_t length)
 {
-    return walk->root >= 0 && walk->inside >= length;
+    if (walk->root >= 0)
+        return walk->inside >= length;
+    AUTO_FREE char *path = str_copy_n(text_string(&walk->real), length);
+    AUTO_FREE char *source = length > 0 ? source_of(walk, path) : NULL;
+    return source != NULL;
 }
 
 static void note_detour(struct walk *walk, const char *rest)
 {
     const char *path = walk->real.data;
-    vec_push(&walk->place->detours, (struct detour){str_copy(path), str_format("%s%s", path, rest),
-                                                    is_inside(walk, walk->real.length)});
+    vec_push(&walk->place->detours, (struct detour){.path = str_copy(path),
+                                                    .name = str_format("%s%s", path, rest),
+                                                    .inside = is_inside(walk, walk->real.length)});
 }
 
 static void cut(struct walk *walk, size_t length)
@@ -63,12 +85,13 @@ static size_t parent_length(const struct text *path)
 static int look(struct walk *walk, struct stat *status)
 {
     const char *path = walk->real.length ? walk->real.data : "/.";
-    if (is_inside(walk, parent_length(&walk->real)) &&
+    if (walk->root >= 0 && is_inside(walk, parent_length(&walk->real)) &&
         fstatat(walk->root, path + 1, status, AT_SYMLINK_NOFOLLOW) == 0) {
         walk->inside = walk->real.length;
         return 0;
     }
-    return lstat(path, status);
+    AUTO_FREE char *source = source_of(walk, path);
+    return lstat(source ? source : path, status);
 }
 
 /* Gives what is left to walk once the link is replaced by what it says, or NULL. */
@@ -76,9 +99,10 @@ static char *follow_link(struct walk *walk, const char *rest)
 {
     char target[PATH_MAX];
     const char *link = walk->real.data;
-    const ssize_t length = is_inside(walk, walk->real.length)
+    AUTO_FREE char *source = source_of(walk, link);
+    const ssize_t length = walk->root >= 0 && is_inside(walk, walk->real.length)
                                ? readlinkat(walk->root, link + 1, target, sizeof(target))
-                               : readlink(link, target, sizeof(target));
+                               : readlink(source ? source : link, target, sizeof(target));
     if (length <= 0 || --walk->links_left < 0) {
         walk->place->obstacle = ELOOP;
         return NULL;
@@ -115,7 +139,8 @@ static void walk_on(struct walk *walk, const char *rest, bool follow)
         rest += length;
         if (length <= 2 && strspn(name, ".") >= length) {
             if (length == 2 && walk->real.length > 0) {
-                note_detour(walk, name - 1);
+                AUTO_FREE char *onward = str_format("/%s", name);
+                note_detour(walk, onward);
                 cut(walk, parent_length(&walk->real));
             }
             status.st_mode = 0;
@@ -154,12 +179,22 @@ static void walk_on(struct walk *walk, const char *rest, bool follow)
     mark_directory(walk);
 }
 
-void place_find(struct place *place, int root, const char *path, bool follow)
+static void find(struct walk walk, const char *path, bool follow)
 {
-    *place = (struct place){0};
-    struct walk walk = {.place = place, .root = root, .links_left = MOST_LINKS};
+    *walk.place = (struct place){0};
+    walk.links_left = MOST_LINKS;
     walk_on(&walk, path, follow);
     if (walk.real.length == 0)
         text_add(&walk.real, "/");
-    place->path = text_take(&walk.real);
+    walk.place->path = text_take(&walk.real);
+}
+
+void place_find(struct place *place, int root, const char *path, bool follow)
+{
+    find((struct walk){.place = place, .root = root}, path, follow);
+}
+
+void place_foresee(struct place *place, const mount_list *mounts, const char *path, bool follow)
+{
+    find((struct walk){.place = place, .root = -1, .mounts = mounts}, path, follow);
 }

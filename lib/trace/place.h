@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-#include "base/memory.h"
+#include "plan/mounts.h"
 
 /* A link that the path follows, or a directory that it leaves again by "..". */
 struct detour {
@@ -35,6 +35,8 @@ struct place {
  * directory, or -1; what is not there is looked for on the host. Nothing in /proc is followed.
  */
 void place_find(struct place *place, int root, const char *path, bool follow);
+/* The same where no command runs. It sees what a kept home or a lent cache would show. */
+void place_foresee(struct place *place, const mount_list *mounts, const char *path, bool follow);
 void place_free(struct place *place);
 #define AUTO_PLACE __attribute__((cleanup(place_free)))
 

@@ -152,7 +152,7 @@ static struct use *add_use(struct reading *reading, int at, const char *name, bo
         AUTO_FREE char *root = str_format("/proc/%d/root", reading->thread);
         reading->root = open(root, O_PATH | O_CLOEXEC);
     }
-    struct use use = {.action = action};
+    struct use use = {.name = str_copy(name), .action = action};
     place_find(&use.place, reading->root, path, follow);
     vec_push(&reading->request->uses, use);
     return &reading->request->uses.items[reading->request->uses.count - 1];
@@ -245,7 +245,8 @@ struct request *request_read(pid_t thread, const struct seccomp_data *call)
     const struct shape *shape = call->nr >= 0 && call->nr < CALL_LIMIT ? by_number[call->nr] : NULL;
     if (shape == NULL)
         return NULL;
-    struct reading reading = {thread, call, mem_alloc(sizeof(struct request)), -1};
+    struct reading reading = {
+        .thread = thread, .call = call, .request = mem_alloc(sizeof(struct request)), .root = -1};
     uint64_t flags = O_WRONLY | O_CREAT;
     if (shape->form == OPEN)
         flags = argument(&reading, shape->detail);
@@ -267,8 +268,10 @@ struct request *request_read(pid_t thread, const struct seccomp_data *call)
 
 void request_free(struct request *request)
 {
-    vec_each (use, &request->uses)
+    vec_each (use, &request->uses) {
         place_free(&use->place);
+        free(use->name);
+    }
     free(request->uses.items);
     free(request);
 }

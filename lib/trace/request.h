@@ -5,12 +5,14 @@
  */
 #pragma once
 
-#include "policy/address.h"
-#include "seccomp/traced.h"
+#include "confine/traced.h"
+#include "plan/address.h"
 #include "trace/sandbox.h"
 
 struct use {
     struct place place;
+    /* The path as the command wrote it. */
+    char *name;
     enum action action;
     /* It only asks whether it could, as access(2) does. */
     bool asking;

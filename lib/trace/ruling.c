@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include "base/dirs.h"
+#include "base/glob.h"
 #include "base/path.h"
-#include "policy/expand.h"
-#include "policy/values.h"
 
 void ruling_free(struct ruling *ruling)
 {
@@ -17,12 +16,12 @@ void ruling_free(struct ruling *ruling)
 
 struct ruling ruling_allow(const char *reason, const char *why, const struct rule *rule)
 {
-    return (struct ruling){"allow", reason, why, rule};
+    return (struct ruling){.verdict = "allow", .reason = reason, .why = why, .rule = rule};
 }
 
 struct ruling ruling_deny(const char *reason, const char *why, const struct rule *rule)
 {
-    return (struct ruling){"deny", reason, why, rule};
+    return (struct ruling){.verdict = "deny", .reason = reason, .why = why, .rule = rule};
 }
 
 bool ruling_allows(const struct ruling *ruling)
@@ -77,11 +76,9 @@ char *line_path(const char *path, bool for_glob)
 
 struct line line_of_rule(const struct rule *rule)
 {
-    value_check *const check = key_specs[rule->key].check;
-    const bool is_path = check == check_path || check == check_required_path;
     if (rule->key == KEY_SET)
         return (struct line){KEY_SET, rule->source ? quote("", rule->value) : NULL};
-    if (!is_path)
+    if (!key_is_path(rule->key))
         return (struct line){rule->key, str_copy(rule->value)};
     AUTO_TEXT struct text value = {0};
     if (rule->source != NULL) {
@@ -136,6 +133,8 @@ void ruling_add_to_event(const struct ruling *ruling, struct event *event)
         event_string(event, "section", key_specs[ruling->cure[0].key].section);
         event_string(event, "advice", advice.data);
     }
+    if (ruling->profile != NULL)
+        event_string(event, "profile", ruling->profile);
     if (ruling->caution != NULL)
         event_string(event, "caution", ruling->caution);
     if (ruling->harmless)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/events.h"
-#include "policy/policy.h"
+#include "plan/plan.h"
 
 /* A line of a policy. */
 struct line {
@@ -23,6 +23,8 @@ struct ruling {
     struct line cure[2];
     /* What that would give away, such as "secret"; or NULL. */
     const char *caution;
+    /* The built-in profile that is made for it, or NULL. */
+    const char *profile;
     /* Programs try this, and do without it. */
     bool harmless;
 };

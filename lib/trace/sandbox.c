@@ -4,12 +4,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "base/path.h"
-#include "landlock/abi.h"
-#include "ns/repository.h"
-#include "policy/places.h"
-#include "trace/lore.h"
+#include "confine/landlock.h"
+#include "ns/covers.h"
+#include "ns/own_proc.h"
+#include "ns/warden.h"
+#include "plan/rights.h"
+#include "trace/known_paths.h"
 
 const char *const action_names[ACTION_COUNT] = {
     "look", "read", "write", "execute", "load", "create", "remove", "change", "connect",
@@ -39,17 +40,10 @@ static const struct {
                         "no rule allows connecting to it"},
 };
 
-static int grant_chain(struct grants *grants, const struct policy *policy, const char *name,
-                       struct error *error)
-{
-    AUTO_FREE char *program = chain_next(name);
-    return program ? grants_add_chain(grants, policy, program, error) : 0;
-}
-
 /* llwrap looks for each grant inside the view, and refuses to go on without one. */
 static int check_reach(const struct sandbox *sandbox, struct error *error)
 {
-    vec_each (grant, &sandbox->grants.list) {
+    vec_each (grant, &sandbox->plan->grants.list) {
         const struct guard *guard = guards_cover(&sandbox->guards, grant->path, GUARD_HIDE);
         if (guard == NULL || str_equal(guard->path, grant->path) || grant->rule == NULL ||
             grant->rule->optional)
@@ -60,33 +54,20 @@ static int check_reach(const struct sandbox *sandbox, struct error *error)
     return 0;
 }
 
-int sandbox_load(struct sandbox *sandbox, struct policy *policy, bool has_view, struct error *error)
+int sandbox_load(struct sandbox *sandbox, const struct plan *plan, struct error *error)
 {
-    *sandbox = (struct sandbox){.policy = policy, .has_view = has_view, .abi = landlock_abi()};
-    if (places_directory(policy, error) == NULL ||
-        grant_chain(&sandbox->grants, policy, "llwrap", error) < 0 ||
-        grant_chain(&sandbox->grants, policy, "scwrap", error) < 0 ||
-        grants_resolve(&sandbox->grants, policy, error) < 0 ||
-        grant_chain(&sandbox->landlock, policy, "scwrap", error) < 0 ||
-        (has_view && grants_add_view(&sandbox->landlock, policy, true, error) < 0) ||
-        grants_resolve(&sandbox->landlock, policy, error) < 0)
-        return -1;
-    if (!has_view)
+    *sandbox =
+        (struct sandbox){.plan = plan, .has_view = plan->mounts.count > 0, .abi = landlock_abi()};
+    if (!sandbox->has_view)
         return 0;
-    const bool copies = policy_number(policy, KEY_MODE, MODE_DIRECT) != MODE_DIRECT;
-    if ((copies && repository_make_read_only(&sandbox->grants, policy, error) < 0) ||
-        guards_resolve(&sandbox->guards, policy, error) < 0)
-        return -1;
-    view_plan_make(&sandbox->grants, copies ? policy->places.workspace : NULL, &sandbox->plan);
-    return check_reach(sandbox, error);
+    rights_in_view(plan, true, &sandbox->landlock);
+    return guards_open(&sandbox->guards, plan, error) < 0 ? -1 : check_reach(sandbox, error);
 }
 
 void sandbox_free(struct sandbox *sandbox)
 {
-    grants_free(&sandbox->grants);
     grants_free(&sandbox->landlock);
     guards_free(&sandbox->guards);
-    free(sandbox->plan.items);
     *sandbox = (struct sandbox){0};
 }
 
@@ -100,21 +81,21 @@ static bool has_step_below(const step_list *steps, const char *path)
 }
 
 /* Whether nswrap makes this link or bare directory on the way to something else. */
-static bool is_furniture(const struct sandbox *sandbox, const char *path)
+static bool is_made_on_the_way(const struct sandbox *sandbox, const char *path)
 {
-    vec_each (entry, &sandbox->plan) {
+    vec_each (entry, &sandbox->plan->mounts) {
         if (path_below(entry->path, path))
             return true;
     }
-    return has_step_below(&sandbox->grants.steps, path) ||
-           path_below(sandbox->policy->places.directory, path) ||
+    return has_step_below(&sandbox->plan->grants.steps, path) ||
+           path_below(sandbox->plan->places.directory, path) ||
            str_list_has("/dev/fd,/dev/stdin,/dev/stdout,/dev/stderr,/dev/ptmx", ',', path);
 }
 
 bool sandbox_shows(const struct sandbox *sandbox, const char *path)
 {
-    return !sandbox->has_view || entry_is_hosts(view_plan_find(&sandbox->plan, path)) ||
-           is_furniture(sandbox, path);
+    return !sandbox->has_view || mount_is_hosts(mounts_find(&sandbox->plan->mounts, path)) ||
+           is_made_on_the_way(sandbox, path);
 }
 
 static const struct detour *first_unshown(const struct sandbox *sandbox, const struct place *place)
@@ -145,13 +126,14 @@ char *sandbox_name(const struct sandbox *sandbox, const struct place *place, enu
 /* Whether nswrap lays a cover there, as it does only over the host's files. */
 static bool is_covered(const struct sandbox *sandbox, const struct guard *guard)
 {
-    bool covered = entry_is_hosts(view_plan_find(&sandbox->plan, guard->path));
-    vec_each (entry, &sandbox->plan)
-        covered |= entry_is_hosts(entry) && path_below(entry->path, guard->path);
+    bool covered = mount_is_hosts(mounts_find(&sandbox->plan->mounts, guard->path));
+    vec_each (entry, &sandbox->plan->mounts)
+        covered |= mount_is_hosts(entry) && path_below(entry->path, guard->path);
     return covered;
 }
 
-/* A pattern hides only what was there at the start. Of several guards, this prefers a covered one.
+/*
+ * A pattern hides only what was there at the start. Of several guards, this prefers a covered one.
  */
 static const struct guard *hider(const struct sandbox *sandbox, const struct place *place)
 {
@@ -180,11 +162,39 @@ static struct ruling deny_protected(const struct guard_pattern *pattern)
                        rule);
 }
 
+static bool is_in_own_home(const struct sandbox *sandbox, const char *path)
+{
+    const struct mount *holder = mounts_find(&sandbox->plan->mounts, path);
+    return holder != NULL && holder->kind == MOUNT_HOME;
+}
+
+/* Whether nswrap covers a guard above the path, or with `below` one that the path leads to. */
+static bool has_cover(const struct sandbox *sandbox, const char *path, bool below)
+{
+    const struct view view = {.plan = sandbox->plan, .guards = sandbox->guards};
+    vec_each (guard, &sandbox->guards.found) {
+        const bool related = below ? !guard->movable && path_below(guard->path, path)
+                                   : path_below(path, guard->path) != NULL;
+        if (related && covers_are_needed(&view, guard))
+            return true;
+    }
+    return false;
+}
+
+/* A home has none of the host's files, so only a cover for a grant in it protects anything. */
+static bool can_be_protected(const struct sandbox *sandbox, const char *path)
+{
+    return !is_in_own_home(sandbox, path) || has_cover(sandbox, path, false);
+}
+
 static bool is_pinned(const struct sandbox *sandbox, const char *path)
 {
-    const struct entry *holder = view_plan_find(&sandbox->plan, path);
+    const struct mount *holder = mounts_find(&sandbox->plan->mounts, path);
     vec_each (guard, &sandbox->guards.found) {
-        if (path_below(guard->path, path))
+        const bool is_judged_later =
+            holder && holder->kind == MOUNT_COPY && guard->kind == GUARD_PROTECT &&
+            sandbox->guards.patterns.items[guard->pattern].role != ROLE_OWN;
+        if (!guard->movable && !is_judged_later && path_below(guard->path, path))
             return true;
     }
     return (holder && str_equal(holder->path, path)) ||
@@ -194,9 +204,9 @@ static bool is_pinned(const struct sandbox *sandbox, const char *path)
 static struct ruling allow_by_grant(const struct sandbox *sandbox, const char *path,
                                     unsigned access)
 {
-    const struct grant *grant = grants_find(&sandbox->grants, path, access ? access : ~0U);
+    const struct grant *grant = grants_find(&sandbox->plan->grants, path, access ? access : ~0U);
     if (grant == NULL)
-        grant = grants_find(&sandbox->grants, path, ~0U);
+        grant = grants_find(&sandbox->plan->grants, path, ~0U);
     if (grant == NULL || grant->rule == NULL)
         return ruling_allow("implied", "the sandbox itself needs it", NULL);
     return ruling_allow("rule", "by", grant->rule);
@@ -204,12 +214,13 @@ static struct ruling allow_by_grant(const struct sandbox *sandbox, const char *p
 
 /* For a path that the view has. `holder` is NULL where mounts forbid nothing. */
 static struct ruling decide_shown(const struct sandbox *sandbox, const struct place *place,
-                                  enum action action, const char *path, const struct entry *holder)
+                                  enum action action, const char *path, const struct mount *holder)
 {
     unsigned wanted = needs[action].access;
     if (action == ACTION_CONNECT && sandbox->abi < ABI_UNIX && sandbox->has_view)
         wanted = 0;
-    unsigned access = grants_access(&sandbox->landlock, path);
+    unsigned access =
+        grants_access(sandbox->has_view ? &sandbox->landlock : &sandbox->plan->grants, path);
     if ((access & ACCESS_LIST) != 0 && S_ISDIR(place->status.st_mode))
         access |= ACCESS_READ;
     const bool runs = action == ACTION_EXECUTE || action == ACTION_LOAD;
@@ -221,17 +232,32 @@ static struct ruling decide_shown(const struct sandbox *sandbox, const struct pl
     return allow_by_grant(sandbox, path, wanted);
 }
 
+/* Of what is in a place of the sandbox's own. In a home, the way to a grant can be renamed. */
+static bool is_removable(const struct sandbox *sandbox, const struct place *place)
+{
+    if (!is_made_on_the_way(sandbox, place->path))
+        return place->inside;
+    return is_in_own_home(sandbox, place->path) &&
+           !str_equal(place->path, sandbox->plan->places.home) &&
+           !has_cover(sandbox, place->path, true) &&
+           !has_step_below(&sandbox->guards.steps, place->path);
+}
+
 /* For a path where the view has none of the host's files. */
 static struct ruling decide_unshown(const struct sandbox *sandbox, const struct place *place,
                                     enum action action, const char *path,
-                                    const struct entry *holder)
+                                    const struct mount *holder)
 {
-    const bool furniture = is_furniture(sandbox, path);
+    const bool furniture = is_made_on_the_way(sandbox, path);
     const bool inside = action_is_on_directory(action) ? place->directory_inside : place->inside;
-    const bool own = holder && (str_equal(holder->path, path) || (inside && !furniture));
-    if (own && !(action == ACTION_REMOVE && !place->inside) &&
-        !(action == ACTION_REMOVE && is_furniture(sandbox, place->path)))
-        return ruling_allow("own", "it is the sandbox's own, and ends with it", NULL);
+    const bool is_homes = holder && holder->kind == MOUNT_HOME && furniture;
+    const bool own =
+        holder && (str_equal(holder->path, path) || is_homes || (inside && !furniture));
+    if (own && (action != ACTION_REMOVE || is_removable(sandbox, place)))
+        return holder->source != NULL
+                   ? ruling_allow("own", "it is in the home that is kept by",
+                                  plan_last(sandbox->plan, KEY_HOME))
+                   : ruling_allow("own", "it is the sandbox's own, and ends with it", NULL);
     if (furniture && (action == ACTION_LOOK || action == ACTION_READ))
         return ruling_allow("bare", "it shows only the way to what is granted", NULL);
     if (furniture && !own)
@@ -243,7 +269,7 @@ static struct ruling decide_unhidden(const struct sandbox *sandbox, const struct
                                      enum action action, const char *path)
 {
     const bool is_directory = S_ISDIR(place->status.st_mode);
-    if (needs_writable_mount(place, action) &&
+    if (needs_writable_mount(place, action) && can_be_protected(sandbox, place->path) &&
         guards_judge(&sandbox->guards, place->path, is_directory) >= GUARD_PROTECT) {
         const struct guard_pattern *pattern =
             guards_protector(&sandbox->guards, place->path, is_directory);
@@ -255,10 +281,15 @@ static struct ruling decide_unhidden(const struct sandbox *sandbox, const struct
 
     if (str_equal(path, "/dev/ptmx"))
         path = "/dev/pts/ptmx";
-    const struct entry *holder = view_plan_find(&sandbox->plan, path);
-    if (holder == NULL || holder->kind == ENTRY_TEMPORARY)
+    const struct mount *holder = mounts_find(&sandbox->plan->mounts, path);
+    if (holder != NULL && holder->kind == MOUNT_BARE)
+        holder = NULL;
+    if (holder == NULL || holder->kind == MOUNT_TEMPORARY || holder->kind == MOUNT_HOME)
         return decide_unshown(sandbox, place, action, path, holder);
-    if (holder->kind == ENTRY_COPY && action == ACTION_CONNECT)
+    if (holder->kind == MOUNT_PROC && !holder->writable && action == ACTION_WRITE &&
+        own_proc_is_harmless(path) && warden_hears_writes(sandbox->plan, &sandbox->guards))
+        return ruling_allow("own", "a process may change this about itself", NULL);
+    if (holder->kind == MOUNT_COPY && action == ACTION_CONNECT)
         return ruling_deny("in-copy", "in a copy of the workspace a socket leads nowhere", NULL);
     return decide_shown(sandbox, place, action, path, holder);
 }
@@ -270,9 +301,10 @@ struct ruling sandbox_decide(const struct sandbox *sandbox, const struct place *
     if (!sandbox->has_view)
         return decide_shown(sandbox, place, action, path, NULL);
     const struct ruling ruling = decide_unhidden(sandbox, place, action, path);
-    const struct guard *hidden = hider(sandbox, place);
+    const struct guard *hidden = sandbox->guards.patterns.items ? hider(sandbox, place) : NULL;
     return hidden != NULL && (is_covered(sandbox, hidden) || !ruling_allows(&ruling))
-               ? ruling_deny("hidden", "it is hidden by", hidden->pattern->rule)
+               ? ruling_deny("hidden", "it is hidden by",
+                             sandbox->guards.patterns.items[hidden->pattern].rule)
                : ruling;
 }
 
@@ -300,7 +332,7 @@ static void add_grant(const struct sandbox *sandbox, const struct place *place, 
     const enum key key = S_ISSOCK(mode) && action == ACTION_LOOK ? KEY_UNIX : needs[action].key;
     ruling_add_cure(ruling, program ? KEY_ROX : key, line_path(name, false));
     if (ruling->caution == NULL)
-        ruling->caution = lore_caution_for(
+        ruling->caution = known_path_caution_for(
             action_is_on_directory(action) ? place->directory : place->path, action_writes(action));
 }
 
@@ -315,6 +347,16 @@ static void add_cure(const struct sandbox *sandbox, const struct place *place, e
     } else if (ruling->rule != NULL && ruling->rule->key == KEY_PROTECT_GIT) {
         ruling_add_cure(ruling, KEY_PROTECT_GIT, str_copy("no"));
         ruling->caution = "git would run what the command plants";
+    } else if (str_equal(ruling->reason, "protected") && ruling->rule != NULL) {
+        const struct guards *guards = &sandbox->guards;
+        const bool is_directory = S_ISDIR(place->status.st_mode);
+        const struct guard_pattern *pattern = guards_protector(guards, place->path, is_directory);
+        AUTO_FREE char *match =
+            str_copy_n(place->path, guards_match(guards, pattern, place->path, is_directory));
+        ruling_add_cure(ruling, KEY_UNPROTECT, line_path(match, true));
+        ruling->caution = rule_is_built_in(ruling->rule)
+                              ? "an editor or an agent would run what the command plants"
+                              : NULL;
     } else if (str_list_has("protected,pinned,in-copy", ',', ruling->reason)) {
         return;
     }

@@ -1,11 +1,10 @@
 /*
- * What nswrap and llwrap make of a policy's paths, without making it: the same grants, guards and
- * plan of mounts, and one decision that puts them together as the kernel does.
+ * The verdict on a path: a plan's mounts, rights and guards, put together as the kernel does.
  */
 #pragma once
 
-#include "ns/plan.h"
-#include "policy/guard.h"
+#include "guard/guard.h"
+#include "plan/mounts.h"
 #include "trace/place.h"
 #include "trace/ruling.h"
 
@@ -41,19 +40,17 @@ static inline bool action_writes(enum action action)
 }
 
 struct sandbox {
-    struct policy *policy;
+    const struct plan *plan;
     /* Under nswrap. */
     bool has_view;
     int abi;
-    /* What the view shows, and what Landlock allows in it. */
-    struct grants grants;
+    /* What Landlock allows in the view. */
     struct grants landlock;
     struct guards guards;
-    view_plan plan;
 };
 
-MUST_CHECK int sandbox_load(struct sandbox *sandbox, struct policy *policy, bool has_view,
-                            struct error *error);
+/* The plan is resolved, and has mounts if there is to be a view. */
+MUST_CHECK int sandbox_load(struct sandbox *sandbox, const struct plan *plan, struct error *error);
 void sandbox_free(struct sandbox *sandbox);
 
 /* The policy's decision. Pure; it has no cure, and knows nothing of the file's mode. */

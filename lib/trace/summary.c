@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "policy/environment.h"
-#include "policy/expand.h"
-#include "policy/places.h"
+#include "chain/walls.h"
 
 /* Prints nothing for an empty list, and empties the list. */
 static void add_row(struct text *out, const char *title, struct strlist *items)
@@ -58,19 +56,19 @@ static void add_grants(const struct sandbox *sandbox, struct text *out)
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         AUTO_STRLIST struct strlist paths = {0};
-        vec_each (grant, &sandbox->grants.list) {
-            const unsigned access =
-                grant->access == ACCESS_CONNECT
-                    ? ACCESS_CONNECT
-                    : grants_access(&sandbox->grants, grant->path) & ~(unsigned)ACCESS_CONNECT;
-            if (access == rows[i].access && !adds_nothing(&sandbox->grants, grant))
+        vec_each (grant, &sandbox->plan->grants.list) {
+            const unsigned access = grant->access == ACCESS_CONNECT
+                                        ? ACCESS_CONNECT
+                                        : grants_access(&sandbox->plan->grants, grant->path) &
+                                              ~(unsigned)ACCESS_CONNECT;
+            if (access == rows[i].access && !adds_nothing(&sandbox->plan->grants, grant))
                 add_once(&paths, shorten(grant));
         }
         add_row(out, rows[i].title, &paths);
     }
     AUTO_STRLIST struct strlist own = {0};
-    vec_each (entry, &sandbox->plan) {
-        if (entry->kind == ENTRY_TEMPORARY)
+    vec_each (entry, &sandbox->plan->mounts) {
+        if (mount_is_transient(entry))
             strlist_add(&own, entry->path);
     }
     add_row(out, "Private, writable and gone at the end", &own);
@@ -97,74 +95,55 @@ static void add_guards(const struct sandbox *sandbox, struct text *out)
 }
 
 /* Where the built-in profiles do not apply: the user's own rules for some keys. */
-static int add_own_paths(struct policy *policy, const char *title, enum key one, enum key other,
-                         struct text *out, struct error *error)
+static void add_own_paths(const struct plan *plan, const char *title, enum key one, enum key other,
+                          struct text *out)
 {
     AUTO_STRLIST struct strlist paths = {0};
-    vec_each (rule, &policy->rules) {
-        if ((rule->key != one && rule->key != other) || rule_is_built_in(rule))
-            continue;
-        AUTO_TEXT struct text path = {0};
-        const int found = expand_path(policy, rule, &path, error);
-        if (found < 0)
-            return -1;
-        if (found > 0)
-            add_once(&paths, path.data);
+    vec_each (rule, &plan->rules) {
+        if ((rule->key == one || rule->key == other) && !rule_is_built_in(rule) && rule->path)
+            add_once(&paths, rule->path);
     }
     add_row(out, title, &paths);
-    return 0;
 }
 
-static int add_guest_files(struct policy *policy, enum tier tier, struct text *out,
-                           struct error *error)
+static void add_guest_files(const struct plan *plan, struct text *out)
 {
-    bool has_workspace = policy_last(policy, KEY_WORKSPACE) != NULL;
-    policy_each (rule, policy, KEY_RWX)
-        has_workspace |= str_equal(rule->value, "${CORDON_WORKSPACE}");
-    const char *workspace = has_workspace ? places_workspace(policy, error) : "";
-    if (workspace == NULL)
-        return -1;
+    const char *workspace = plan->tier == TIER_VM ? plan->copied : plan->places.workspace;
     AUTO_STRLIST struct strlist one = {0};
-    if (has_workspace)
+    if (workspace != NULL && (plan->copied || grants_find(&plan->grants, workspace, ACCESS_WRITE)))
         strlist_add(&one, workspace);
-    add_row(out, tier == TIER_VM ? "A copy of the workspace" : "The workspace", &one);
-    if ((tier == TIER_WASI &&
-         add_own_paths(policy, "Read and write", KEY_RW, KEY_RWX, out, error) < 0) ||
-        add_own_paths(policy, "Read", KEY_RO, KEY_ROX, out, error) < 0 ||
-        add_own_paths(policy, "Hidden", KEY_HIDE, KEY_HIDE_UNTRACKED, out, error) < 0 ||
-        add_own_paths(policy, "Protected from changes", KEY_PROTECT, KEY_PROTECT, out, error) < 0)
-        return -1;
-    vec_each (source, &policy->sources) {
-        if (str_equal((*source)->name, "profile guard"))
-            text_add(out, "Untracked .env files are hidden; git, editor and agent settings are "
-                          "protected.\n");
-    }
-    return 0;
+    add_row(out, plan->tier == TIER_VM ? "A copy of the workspace" : "The workspace", &one);
+    if (plan->tier == TIER_WASI)
+        add_own_paths(plan, "Read and write", KEY_RW, KEY_RWX, out);
+    add_own_paths(plan, "Read", KEY_RO, KEY_ROX, out);
+    add_own_paths(plan, "Hidden", KEY_HIDE, KEY_HIDE_UNTRACKED, out);
+    add_own_paths(plan, "Protected from changes", KEY_PROTECT, KEY_PROTECT, out);
 }
 
-static void add_values(const struct policy *policy, enum key key, const char *prefix,
+static void add_values(const struct plan *plan, enum key key, const char *prefix,
                        struct strlist *items)
 {
-    policy_each (rule, policy, key) {
+    plan_each (rule, plan, key) {
         AUTO_FREE char *item = str_format("%s%s", prefix, rule->value);
         add_once(items, item);
     }
 }
 
-static void add_network(const struct policy *policy, enum tier tier, bool has_view,
-                        struct text *out)
+static void add_network(const struct plan *plan, enum tier tier, bool has_view, struct text *out)
 {
     AUTO_STRLIST struct strlist items = {0};
     if (tier != TIER_WASI) {
-        add_values(policy, KEY_ALLOW, "", &items);
-        add_values(policy, KEY_ALLOW_PRIVATE, "", &items);
-        add_values(policy, KEY_HOST_PORT, "the host's port ", &items);
-        add_values(policy, KEY_PUBLISH, "connections from the host to port ", &items);
-        if (policy_number(policy, KEY_AUDIT, false))
+        add_values(plan, KEY_ALLOW, "", &items);
+        add_values(plan, KEY_ALLOW_PRIVATE, "", &items);
+        add_values(plan, KEY_HOST_PORT, "the host's port ", &items);
+        add_values(plan, KEY_PUBLISH, "connections from the host to port ", &items);
+        if (plan_number(plan, KEY_AUDIT, false))
             strlist_add(&items, "any other host, which is reported");
     }
-    const bool loopback = tier == TIER_VM || items.count > 0 ||
-                          (has_view && policy_number(policy, KEY_LOOPBACK, false));
+    if (tier != TIER_WASI && items.count == 0 && note_has(NOTE_GATE))
+        strlist_add(&items, "what the egressctl in front allows");
+    const bool loopback =
+        tier == TIER_VM || items.count > 0 || (has_view && plan_number(plan, KEY_LOOPBACK, false));
     if (items.count == 0)
         strlist_add(&items, loopback ? "none but a loopback of its own" : "none");
     else
@@ -172,22 +151,23 @@ static void add_network(const struct policy *policy, enum tier tier, bool has_vi
     add_row(out, items.count > 1 ? "Network (TCP; port 443 unless given)" : "Network", &items);
 }
 
-static void add_calls(const struct policy *policy, bool no_exec, struct text *out)
+static void add_calls(const struct plan *plan, bool no_exec, struct text *out)
 {
     AUTO_STRLIST struct strlist items = {0};
-    const uint64_t response = policy_number(policy, KEY_ON_VIOLATION, VIOLATION_ERRNO);
+    const uint64_t response = plan_number(plan, KEY_ON_VIOLATION, VIOLATION_ERRNO);
+    if (response == VIOLATION_LOG)
+        strlist_add(&items, "any, with a report of each that is not among these");
     strlist_add(&items, "those of ordinary work (no ptrace, mounts or namespaces unless named)");
-    add_values(policy, KEY_SYSCALL_ALLOW, "also ", &items);
-    add_values(policy, KEY_SYSCALL_DENY, "not ", &items);
+    add_values(plan, KEY_SYSCALL_ALLOW, "also ", &items);
+    add_values(plan, KEY_SYSCALL_DENY, "not ", &items);
     if (no_exec)
         strlist_add(&items, "no other program can be run");
-    if (response != VIOLATION_ERRNO)
-        strlist_add(&items, response == VIOLATION_KILL ? "any other kills the process"
-                                                       : "the others are only logged");
+    if (response == VIOLATION_KILL)
+        strlist_add(&items, "any other kills the process");
     add_row(out, "System calls", &items);
 }
 
-static void add_limits(const struct policy *policy, struct text *out)
+static void add_limits(const struct plan *plan, struct text *out)
 {
     static const enum key others[] = {KEY_VCPUS, KEY_RAM, KEY_DISK, KEY_MAX_CONNECTIONS,
                                       KEY_MAX_SENT};
@@ -196,28 +176,25 @@ static void add_limits(const struct policy *policy, struct text *out)
         bool limits = str_equal(key_specs[key].section, "limits");
         for (size_t i = 0; i < COUNT_OF(others); i++)
             limits |= key == others[i];
-        const struct rule *rule = policy_last(policy, key);
+        const struct rule *rule = plan_last(plan, key);
         if (limits && rule != NULL)
             strlist_adopt(&items, str_format("%s %s", key_specs[key].name, rule->value));
     }
     add_row(out, "Limits", &items);
 }
 
-static int add_variables(struct policy *policy, enum tier tier, struct text *out,
-                         struct error *error)
+static void add_variables(const struct plan *plan, struct text *out)
 {
     AUTO_STRLIST struct strlist names = {0};
-    if (environment_build(policy, tier != TIER_PROCESS, &names, error) < 0)
-        return -1;
-    vec_each (name, &names)
-        (*name)[strcspn(*name, "=")] = '\0';
+    vec_each (variable, &plan->variables)
+        strlist_adopt(&names, str_copy_n(*variable, strcspn(*variable, "=")));
     add_row(out, "Variables from outside or from the policy", &names);
-    return 0;
 }
 
-int summary_write(struct policy *policy, enum tier tier, const struct sandbox *sandbox,
-                  bool no_exec, struct text *out, struct error *error)
+void summary_write(const struct plan *plan, const struct sandbox *sandbox, bool no_exec,
+                   struct text *out)
 {
+    const enum tier tier = plan->tier;
     static const char *const openings[] = {
         [TIER_PROCESS] = "The command runs as a confined process, and can reach only this.\n",
         [TIER_VM] = "The command runs in a throw-away VM, and can reach only its files and this.\n",
@@ -234,15 +211,14 @@ int summary_write(struct policy *policy, enum tier tier, const struct sandbox *s
         add_grants(sandbox, out);
         add_guards(sandbox, out);
         text_addf(out, "Any other path %s.\n", has_view ? "seems not to exist" : "is refused");
-    } else if (add_guest_files(policy, tier, out, error) < 0) {
-        return -1;
+    } else {
+        add_guest_files(plan, out);
     }
-    text_add(
-        out,
-        endings[policy_number(policy, KEY_MODE, tier == TIER_VM ? MODE_DISCARD : MODE_DIRECT)]);
-    add_network(policy, tier, has_view, out);
+    text_add(out,
+             endings[plan_number(plan, KEY_MODE, tier == TIER_VM ? MODE_DISCARD : MODE_DIRECT)]);
+    add_network(plan, tier, has_view, out);
     if (tier == TIER_PROCESS)
-        add_calls(policy, no_exec, out);
-    add_limits(policy, out);
-    return add_variables(policy, tier, out, error);
+        add_calls(plan, no_exec, out);
+    add_limits(plan, out);
+    add_variables(plan, out);
 }

@@ -3,12 +3,8 @@
 
 #include "trace/sandbox.h"
 
-enum tier {
-    TIER_PROCESS,
-    TIER_VM,
-    TIER_WASI,
-};
-
 /* `sandbox` is for the process tier alone. The text is safe to print. */
-MUST_CHECK int summary_write(struct policy *policy, enum tier tier, const struct sandbox *sandbox,
-                             bool no_exec, struct text *out, struct error *error);
+void summary_write(const struct plan *plan, const struct sandbox *sandbox, bool no_exec,
+                   struct text *out);
+/* The same as one event, with events on. */
+void summary_record(const struct plan *plan);

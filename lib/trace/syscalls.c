@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-#include "landlock/abi.h"
+#include "confine/landlock.h"
 
 /* What runtimes try at start, and do without. */
 static const char probes[] = "clone3,io_uring_setup,statmount,listmount,name_to_handle_at";
 
-int syscalls_filter(const struct policy *policy, bool has_view, bool no_exec, struct filter *filter,
+int syscalls_filter(const struct plan *plan, bool has_view, bool no_exec, struct filter *filter,
                     struct error *error)
 {
     const struct surroundings around = {
@@ -17,21 +17,21 @@ int syscalls_filter(const struct policy *policy, bool has_view, bool no_exec, st
         .abi = landlock_abi(),
         .in_view = has_view,
         .own_network =
-            policy_has_egress(policy) || (has_view && policy_number(policy, KEY_LOOPBACK, false)),
-        .uses_unix = policy_last(policy, KEY_UNIX) != NULL,
+            plan_has_egress(plan) || (has_view && plan_number(plan, KEY_LOOPBACK, false)),
+        .uses_unix = plan_last(plan, KEY_UNIX) != NULL,
     };
     /* Any key but the zeroes that stand for unknown arguments. */
     struct filter_options options = {.no_exec = no_exec, .exec_key = {1, 1}};
-    if (filter_read_policy(&options, policy, error) < 0)
+    if (filter_read_policy(&options, plan, error) < 0)
         return -1;
     filter_fit(&options, &around);
     filter_build(&options, filter);
     return 0;
 }
 
-static const struct rule *find_rule(const struct policy *policy, enum key key, int number)
+static const struct rule *find_rule(const struct plan *plan, enum key key, int number)
 {
-    policy_each (rule, policy, key) {
+    plan_each (rule, plan, key) {
         struct filter_options marks = {0};
         struct error unknown;
         if (number < CALL_LIMIT &&
@@ -62,8 +62,9 @@ bool syscalls_depends_on_arguments(const struct filter *filter, int number)
 static bool opens_ordinary_socket(const struct filter *filter, const struct seccomp_data *call)
 {
     struct filter networked;
-    filter_build(&(struct filter_options){filter->arch, .sockets = SOCKETS_TCP | SOCKETS_UDP},
-                 &networked);
+    filter_build(
+        &(struct filter_options){.arch = filter->arch, .sockets = SOCKETS_TCP | SOCKETS_UDP},
+        &networked);
     return filter_decide(&networked, call) == SECCOMP_RET_ALLOW;
 }
 
@@ -85,6 +86,8 @@ static struct ruling judge_refusal(const struct filter *filter, const struct sec
             ? ruling_deny("not-listed", "the filter does not list it, and gives ENOSYS", NULL)
             : ruling_deny("refused", "the default filter refuses it", NULL);
     ruling_add_cure(&ruling, KEY_SYSCALL_ALLOW, str_copy(name));
+    if (str_equal(name, "ptrace"))
+        ruling.profile = "debug";
     if (by_arguments)
         ruling.caution = "lifts every check on its arguments";
     /* The errno that tells a program to fall back. */
@@ -94,13 +97,13 @@ static struct ruling judge_refusal(const struct filter *filter, const struct sec
     return ruling;
 }
 
-struct ruling syscalls_judge(const struct policy *policy, const struct filter *filter,
+struct ruling syscalls_judge(const struct plan *plan, const struct filter *filter,
                              const struct seccomp_data *call)
 {
     const uint32_t action = filter_decide(filter, call);
     const bool allowed = action == SECCOMP_RET_ALLOW;
     const struct rule *rule =
-        find_rule(policy, allowed ? KEY_SYSCALL_ALLOW : KEY_SYSCALL_DENY, call->nr);
+        find_rule(plan, allowed ? KEY_SYSCALL_ALLOW : KEY_SYSCALL_DENY, call->nr);
     if (allowed)
         return rule ? ruling_allow("rule", "by", rule)
                     : ruling_allow("default", "by the default filter", NULL);

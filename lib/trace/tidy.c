@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "trace/lore.h"
+#include "trace/known_paths.h"
 #include "trace/needs.h"
 
 enum {
@@ -131,7 +131,7 @@ static void gather(struct needs *needs)
         struct need *need = *record;
         struct spot *spot = spot_for(&spots, need->path);
         if ((need->listed || need->entered) && need->is_directory && spot->example == NULL &&
-            lore_caution(need->path) == NULL && !sandbox_shows(needs->baseline, need->path))
+            known_path_caution(need->path) == NULL && !sandbox_shows(needs->baseline, need->path))
             need->access |= ACCESS_READ;
     }
     table_free(&spots, NULL);
@@ -141,7 +141,7 @@ static void gather(struct needs *needs)
         qsort(spots.records.items, spots.records.count, sizeof(void *), deepest_first);
     vec_each (record, &spots.records) {
         struct spot *spot = *record;
-        const unsigned had = grants_access(&needs->given->grants, spot->path);
+        const unsigned had = grants_access(&needs->given->plan->grants, spot->path);
         const unsigned access = spot->example ? access_of_all(&spots, spot) & had : 0;
         if (access != 0)
             need_above(needs, spot->example, spot->path)->access |= access;
@@ -174,7 +174,7 @@ static void keep_link(struct needs *needs, const char *link)
     if (used)
         return;
     struct need *need = need_for(needs, link, target.path, S_ISDIR(target.status.st_mode));
-    need->access |= grants_access(&needs->baseline->grants, target.path) & ACCESS_READ;
+    need->access |= grants_access(&needs->baseline->plan->grants, target.path) & ACCESS_READ;
     strlist_add(&need->links, link);
 }
 
@@ -233,7 +233,7 @@ static void widen(struct needs *needs, size_t depth)
     map_spots(needs, &spots);
     vec_each (record, &spots.records) {
         const struct spot *spot = *record;
-        const unsigned had = grants_access(&needs->given->grants, spot->path);
+        const unsigned had = grants_access(&needs->given->plan->grants, spot->path);
         if (spot->below < CROWD || depth_of(spot->path) != depth || !(had & ACCESS_READ) ||
             !need_may_widen_to(spot->path))
             continue;

@@ -10,6 +10,8 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include "ns/intercept.h"
+
 enum {
     /* SYS_SECCOMP, which the C library's headers lack. */
     CAUSED_BY_SECCOMP = 1,
@@ -21,10 +23,12 @@ enum {
 #if defined(__x86_64__)
 #define NUMBER(r) (r).orig_rax
 #define ARGUMENTS(r) (r).rdi, (r).rsi, (r).rdx, (r).r10, (r).r8, (r).r9
+#define SIXTH(r) (r).r9
 #define RESULT(r) (r).rax
 #elif defined(__aarch64__)
 #define NUMBER(r) (r).regs[8]
 #define ARGUMENTS(r) (r).regs[0], (r).regs[1], (r).regs[2], (r).regs[3], (r).regs[4], (r).regs[5]
+#define SIXTH(r) (r).regs[5]
 #define RESULT(r) (r).regs[0]
 #endif
 
@@ -55,16 +59,29 @@ int tracer_attach(const struct tracer *tracer, pid_t pid, struct error *error)
                               "kernel.yama.ptrace_scope may forbid ptrace");
 }
 
-static void finish(struct tracer *tracer, pid_t thread, pid_t now, long result)
+static bool set_sixth(pid_t thread, uint64_t value)
 {
-    vec_each (call, &tracer->unfinished) {
-        if (call->thread != thread)
+    struct user_regs_struct registers;
+    struct iovec set = {&registers, sizeof(registers)};
+    if (ptrace(PTRACE_GETREGSET, thread, (long)NT_PRSTATUS, &set) < 0)
+        return false;
+    SIXTH(registers) = value;
+    return ptrace(PTRACE_SETREGSET, thread, (long)NT_PRSTATUS, &set) == 0;
+}
+
+/* Gives the call that it has ended, which is all zeroes if there was none. */
+static struct unfinished finish(struct tracer *tracer, pid_t thread, pid_t now, long result)
+{
+    vec_each (each, &tracer->unfinished) {
+        if (each->thread != thread)
             continue;
-        void *state = call->state;
-        *call = tracer->unfinished.items[--tracer->unfinished.count];
-        tracer->hooks.finished(tracer->hooks.context, now, state, result);
-        return;
+        const struct unfinished call = *each;
+        *each = tracer->unfinished.items[--tracer->unfinished.count];
+        if (call.state != NULL)
+            tracer->hooks.finished(tracer->hooks.context, now, call.state, result);
+        return call;
     }
+    return (struct unfinished){0};
 }
 
 /* Returns whether to stop again when the call ends. */
@@ -80,9 +97,14 @@ static bool on_call(struct tracer *tracer, pid_t thread)
     if (filter_decide(&tracer->filter, &call) == SECCOMP_RET_LOG)
         hooks->refused(hooks->context, thread, &call);
     void *state = hooks->starting(hooks->context, thread, &call);
-    if (state != NULL)
-        vec_push(&tracer->unfinished, (struct unfinished){thread, state});
-    return state != NULL;
+    const bool is_marked = call.arch == tracer->filter.arch && intercept_awaits_tracer(&call) &&
+                           set_sixth(thread, INTERCEPT_TRACED);
+    if (state != NULL || is_marked)
+        vec_push(&tracer->unfinished, (struct unfinished){.thread = thread,
+                                                          .state = state,
+                                                          .is_marked = is_marked,
+                                                          .sixth = call.args[5]});
+    return state != NULL || is_marked;
 }
 
 static void on_result(struct tracer *tracer, pid_t thread)
@@ -90,7 +112,9 @@ static void on_result(struct tracer *tracer, pid_t thread)
     struct __ptrace_syscall_info info = {0};
     const bool known = ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof(info), &info) > 0 &&
                        info.op == PTRACE_SYSCALL_INFO_EXIT;
-    finish(tracer, thread, thread, known ? info.exit.rval : -EINTR);
+    const struct unfinished call = finish(tracer, thread, thread, known ? info.exit.rval : -EINTR);
+    if (call.is_marked)
+        set_sixth(thread, call.sixth);
 }
 
 /*

@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-#include "seccomp/traced.h"
+#include "confine/traced.h"
 
 struct tracer_hooks {
     /* A call that the filter allows. Returns state for `finished`, or NULL not to hear of it. */
@@ -22,7 +22,11 @@ struct tracer_hooks {
 
 struct unfinished {
     pid_t thread;
+    /* NULL if the hooks are not to hear of its end. */
     void *state;
+    /* Whether the sixth argument was changed for nswrap's listener, and from what. */
+    bool is_marked;
+    uint64_t sixth;
 };
 
 struct tracer {

@@ -9,16 +9,18 @@
 
 #include "base/path.h"
 #include "base/program.h"
+#include "chain/link.h"
 #include "snap/publish.h"
-#include "vm/dead_end.h"
 #include "vm/disk.h"
+#include "vm/dummy_tap.h"
 #include "vm/platform.h"
 #include "vm/restore.h"
 #include "vm/run.h"
 #include "vm/steps.h"
+#include "vm/wall.h"
 
-struct making {
-    struct invocation *invocation;
+struct build {
+    struct plan *plan;
     const struct capture *capture;
     char *target;
     /* What --from names, or NULL. */
@@ -27,10 +29,10 @@ struct making {
     struct snap_manifest manifest;
 };
 
-/* Where no kernel is named, the base's serves, if all its bytes are still the same. */
-static int inherit_kernel(struct making *making, struct error *error)
+/* Without --kernel, use the kernel that the base snapshot was made with, if it is unchanged. */
+static int inherit_kernel(struct build *build, struct error *error)
 {
-    struct snapshot *base = making->base;
+    struct snapshot *base = build->base;
     const struct snap_file *files = base->manifest.files;
     const bool has_initrd = files[PART_INITRD].present;
     base->thorough = true;
@@ -41,31 +43,30 @@ static int inherit_kernel(struct making *making, struct error *error)
         return fail_advise(error, "name one with --kernel");
     }
     if (!has_initrd)
-        return vm_kernel_find(files[PART_KERNEL].path, &making->spec.kernel, error);
-    making->spec.kernel.elf = str_copy(files[PART_KERNEL].path);
-    making->spec.kernel.initrd = str_copy(files[PART_INITRD].path);
+        return vm_kernel_find(files[PART_KERNEL].path, &build->spec.kernel, error);
+    build->spec.kernel.elf = str_copy(files[PART_KERNEL].path);
+    build->spec.kernel.initrd = str_copy(files[PART_INITRD].path);
     return 0;
 }
 
 /* Only the base's layer is used, so its VMM and its host do not matter. */
-static int settle_from(struct making *making, struct error *error)
+static int settle_from(struct build *build, struct error *error)
 {
-    struct policy *policy = &making->invocation->policy;
-    struct vm_spec *spec = &making->spec;
-    struct snapshot *base = making->base = snapshot_open(making->capture->from, error);
-    AUTO_FREE char *kernel = NULL;
-    if (base == NULL || vm_spec_begin(spec, making->invocation, error) < 0 ||
-        restore_find_rootfs(spec, policy, base, error) < 0 ||
-        vm_host_choose(vm_spec_vmm_name(policy, base->manifest.vmm), &spec->vmm, error) < 0 ||
-        vm_spec_path(policy, KEY_KERNEL, &kernel, error) < 0 ||
-        (kernel ? vm_kernel_find(kernel, &spec->kernel, error) : inherit_kernel(making, error)) < 0)
+    struct plan *plan = build->plan;
+    struct vm_spec *spec = &build->spec;
+    struct snapshot *base = build->base = snapshot_open(build->capture->from, error);
+    const char *kernel = plan_path(plan, KEY_KERNEL);
+    if (base == NULL || vm_spec_begin(spec, build->plan, error) < 0 ||
+        restore_find_rootfs(spec, plan, base, error) < 0 ||
+        vm_host_choose(vm_spec_vmm_name(plan, base->manifest.vmm), &spec->vmm, error) < 0 ||
+        (kernel ? vm_kernel_find(kernel, &spec->kernel, error) : inherit_kernel(build, error)) < 0)
         return -1;
-    spec->vcpus = (unsigned)policy_number(policy, KEY_VCPUS, base->manifest.vcpus);
-    spec->ram = policy_number(policy, KEY_RAM, base->manifest.ram);
-    spec->disk = policy_number(policy, KEY_DISK, base->manifest.disk);
+    spec->vcpus = (unsigned)plan_number(plan, KEY_VCPUS, base->manifest.vcpus);
+    spec->ram = plan_number(plan, KEY_RAM, base->manifest.ram);
+    spec->disk = plan_number(plan, KEY_DISK, base->manifest.disk);
     if (!base->manifest.files[PART_LAYER].present)
         return 0;
-    /* The copy gets a new checksum, which must not vouch for damage. */
+    /* Check every byte first: the copy gets a new checksum, which would hide any damage. */
     base->thorough = true;
     if (snapshot_check_part(base, PART_LAYER, error) < 0)
         return -1;
@@ -79,10 +80,10 @@ static void add_option(struct strlist *words, const char *name, const char *valu
         strlist_add_all(words, (char *[]){(char *)name, (char *)value, NULL});
 }
 
-static void describe_warming(struct making *making, const struct snap_manifest *base)
+static void describe_warming(struct build *build, const struct snap_manifest *base)
 {
-    const struct rule *rule = policy_last(&making->invocation->policy, KEY_USER);
-    const char *line = making->capture->warm;
+    const struct rule *rule = plan_last(build->plan, KEY_USER);
+    const char *line = build->capture->warm;
     const char *user = rule ? rule->value : NULL;
     if (line == NULL && base != NULL) {
         line = base->warm;
@@ -90,17 +91,17 @@ static void describe_warming(struct making *making, const struct snap_manifest *
     }
     if (line == NULL || *line == '\0')
         return;
-    making->manifest.warm = str_copy(line);
-    making->manifest.warm_user = user ? str_copy(user) : NULL;
+    build->manifest.warm = str_copy(line);
+    build->manifest.warm_user = user ? str_copy(user) : NULL;
 }
 
-static int describe_origin(struct making *making, struct error *error)
+static int describe_origin(struct build *build, struct error *error)
 {
-    const struct capture *capture = making->capture;
-    const struct snap_manifest *base = making->base ? &making->base->manifest : NULL;
-    struct snap_manifest *manifest = &making->manifest;
-    char *const *setup = making->invocation->operands;
-    describe_warming(making, base);
+    const struct capture *capture = build->capture;
+    const struct snap_manifest *base = build->base ? &build->base->manifest : NULL;
+    struct snap_manifest *manifest = &build->manifest;
+    char *const *setup = build->plan->command;
+    describe_warming(build, base);
     if (base != NULL && setup[0] == NULL) {
         manifest->directory = str_copy(base->directory);
         manifest->gated = base->gated;
@@ -108,8 +109,8 @@ static int describe_origin(struct making *making, struct error *error)
             strlist_add(&manifest->words, *word);
         return 0;
     }
-    manifest->gated = making->spec.tap.device != NULL;
-    invocation_forward(making->invocation, FOR_FCBOOT, &manifest->words);
+    manifest->gated = build->spec.tap.device != NULL;
+    plan_forward(build->plan, FOR_FCBOOT, &manifest->words);
     add_option(&manifest->words, "--from", capture->from);
     add_option(&manifest->words, "--warm", capture->warm);
     if (setup[0] != NULL)
@@ -119,10 +120,10 @@ static int describe_origin(struct making *making, struct error *error)
     return manifest->directory ? 0 : fail_errno(error, "cannot find the working directory");
 }
 
-static int describe_machine(struct making *making, struct error *error)
+static int describe_machine(struct build *build, struct error *error)
 {
-    const struct vm_spec *spec = &making->spec;
-    struct snap_manifest *manifest = &making->manifest;
+    const struct vm_spec *spec = &build->spec;
+    struct snap_manifest *manifest = &build->manifest;
     manifest->vmm = str_copy(spec->vmm.kind == VMM_QEMU ? "qemu" : "firecracker");
     manifest->kvm = spec->vmm.accelerated;
     manifest->cpu = platform_cpu();
@@ -130,7 +131,7 @@ static int describe_machine(struct making *making, struct error *error)
     manifest->vcpus = spec->vcpus;
     manifest->ram = spec->ram;
     manifest->disk = spec->disk;
-    manifest->network = spec->vmm.kind == VMM_QEMU || dead_end_possible();
+    manifest->network = spec->vmm.kind == VMM_QEMU || dummy_tap_is_possible();
     manifest->vmm_version = platform_vmm_version(&spec->vmm, error);
     if (manifest->vmm_version == NULL)
         return -1;
@@ -147,16 +148,16 @@ static int describe_machine(struct making *making, struct error *error)
     return 0;
 }
 
-static int plan(struct making *making, struct error *error)
+static int prepare(struct build *build, struct error *error)
 {
-    struct vm_spec *spec = &making->spec;
-    making->target = snap_target(making->capture->target, error);
-    if (making->target == NULL ||
-        (making->capture->from ? settle_from(making, error)
-                               : vm_spec_settle(spec, making->invocation, error)) < 0 ||
-        describe_origin(making, error) < 0 || describe_machine(making, error) < 0)
+    struct vm_spec *spec = &build->spec;
+    build->target = snap_target(build->capture->target, error);
+    if (build->target == NULL ||
+        (build->capture->from ? settle_from(build, error)
+                              : vm_spec_settle(spec, build->plan, error)) < 0 ||
+        describe_origin(build, error) < 0 || describe_machine(build, error) < 0)
         return -1;
-    if (making->invocation->operands[0] == NULL)
+    if (build->plan->command[0] == NULL)
         return 0;
     spec->layer = LAYER_WRITTEN;
     if (spec->parts[PART_LAYER] < 0)
@@ -164,13 +165,13 @@ static int plan(struct making *making, struct error *error)
     return spec->parts[PART_LAYER] < 0 ? -1 : 0;
 }
 
-static int prepare_second_boot(struct making *making, struct error *error)
+static int prepare_second_boot(struct build *build, struct error *error)
 {
-    struct vm_spec *spec = &making->spec;
+    struct vm_spec *spec = &build->spec;
     int *parts = spec->parts;
     vm_spec_drop_tap(spec);
     spec->saved = true;
-    spec->network = making->manifest.network;
+    spec->network = build->manifest.network;
     spec->layer = parts[PART_LAYER] < 0 ? LAYER_NONE : LAYER_READ;
     parts[PART_MEMORY] = memfd_create("memory", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     parts[PART_STATE] = memfd_create("state", MFD_CLOEXEC);
@@ -182,18 +183,19 @@ static int prepare_second_boot(struct making *making, struct error *error)
     return parts[PART_DISK] < 0 ? -1 : 0;
 }
 
-static int boot_and_save(struct making *making, struct session *session, struct error *error)
+static int boot_and_save(struct build *build, struct session *session, struct error *error)
 {
-    const struct policy *policy = &making->invocation->policy;
-    char *warm = making->manifest.warm;
-    if (session_open(session, &making->spec, vm_time_limit(policy), error) < 0 ||
-        session_await_guest(session, error) < 0 || step_setup(session, &making->spec, error) < 0)
+    const struct plan *plan = build->plan;
+    char *warm = build->manifest.warm;
+    if (session_open(session, &build->spec, vm_time_limit(plan), error) < 0 ||
+        vm_wall_drop_capabilities(error) < 0 || session_await_guest(session, error) < 0 ||
+        step_setup(session, &build->spec, error) < 0)
         return -1;
-    /* What nearly every command reads first is then in the shared memory. An image may lack it. */
-    if (step_rehearse(session, (char *[]){"sh", "-c", "exec true", NULL}, NULL, -1, error) < 0)
+    /* This loads the shell and libc into the memory that clones share. An image may have no sh. */
+    if (step_warm_up(session, (char *[]){"sh", "-c", "exec true", NULL}, NULL, -1, error) < 0)
         return -1;
-    const int status = warm ? step_rehearse(session, (char *[]){"sh", "-c", warm, NULL},
-                                            making->manifest.warm_user, STDERR_FILENO, error)
+    const int status = warm ? step_warm_up(session, (char *[]){"sh", "-c", warm, NULL},
+                                           build->manifest.warm_user, STDERR_FILENO, error)
                             : 0;
     if (status != 0)
         return status;
@@ -213,38 +215,38 @@ static int pack_disk(struct vm_spec *spec, struct error *error)
 
 static int save(void *context, struct session *session, struct error *error)
 {
-    struct making *making = context;
-    if (prepare_second_boot(making, error) < 0)
+    struct build *build = context;
+    if (prepare_second_boot(build, error) < 0)
         return -1;
-    const int status = boot_and_save(making, session, error);
+    const int status = boot_and_save(build, session, error);
     session_close(session);
     if (status != 0)
         return status;
-    if (pack_disk(&making->spec, error) < 0)
+    if (pack_disk(&build->spec, error) < 0)
         return -1;
-    making->manifest.created = (uint64_t)time(NULL);
-    return snap_publish(making->target, &making->manifest, making->spec.parts, error);
+    build->manifest.created = (uint64_t)time(NULL);
+    return snap_publish(build->target, &build->manifest, build->spec.parts, error);
 }
 
-int capture_run(struct invocation *invocation, const struct capture *capture)
+int capture_run(struct plan *plan, const struct capture *capture)
 {
-    struct making making = {invocation, capture, .spec = VM_SPEC_EMPTY};
-    struct sequel sequel = {&making.spec, .proceed = save, .context = &making};
+    struct build build = {.plan = plan, .capture = capture, .spec = VM_SPEC_EMPTY};
+    struct follow_up follow_up = {.spec = &build.spec, .proceed = save, .context = &build};
     struct error error;
     int status;
-    if (plan(&making, &error) < 0) {
+    if (prepare(&build, &error) < 0) {
         status = refuse(&error);
         struct event event = event_begin_end(OUTCOME_FAILURE, status);
         event_end(&event);
     } else {
-        strlist_add_all(&sequel.own,
-                        (char *[]){making.target, making.base ? making.base->path : NULL, NULL});
-        status = vm_run_before(invocation, capture->changes, &sequel);
+        strlist_add_all(&follow_up.own,
+                        (char *[]){build.target, build.base ? build.base->path : NULL, NULL});
+        status = vm_run_before(plan, capture->changes, &follow_up);
     }
-    strlist_free(&sequel.own);
-    snap_manifest_free(&making.manifest);
-    vm_spec_free(&making.spec);
-    snapshot_close(making.base);
-    free(making.target);
+    strlist_free(&follow_up.own);
+    snap_manifest_free(&build.manifest);
+    vm_spec_free(&build.spec);
+    snapshot_close(build.base);
+    free(build.target);
     return status;
 }

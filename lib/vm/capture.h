@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "policy/invocation.h"
+#include "plan/plan.h"
 
 struct capture {
     const char *target;
@@ -19,4 +19,4 @@ struct capture {
 };
 
 /* The invocation's operands, if any, are the set-up. Returns an exit status, and has said why. */
-MUST_CHECK int capture_run(struct invocation *invocation, const struct capture *capture);
+MUST_CHECK int capture_run(struct plan *plan, const struct capture *capture);

@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-#include "policy/invocation.h"
+#include "plan/plan.h"
 
 /* For a new child of `pool`, with no signal blocked. Returns its exit status, having said why. */
-int clone_keep(struct invocation *invocation, const char *snapshot, pid_t pool, int control);
+int clone_run(struct plan *plan, const char *snapshot, pid_t pool, int control);

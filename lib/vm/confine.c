@@ -1,35 +1,16 @@
 #include "vm/confine.h"
 
-#include <elf.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/chain.h"
+#include "base/loader.h"
 #include "base/path.h"
-#include "landlock/abi.h"
+#include "base/program.h"
+#include "chain/limits.h"
+#include "confine/landlock.h"
 #include "vm/driver.h"
 
 #define SHIM "qemu-shim.so"
-
-/* Whether it is a script, or names a dynamic loader. */
-static bool needs_libraries(const char *program)
-{
-    Elf64_Ehdr header = {0};
-    AUTO_CLOSE int fd = open(program, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || read(fd, &header, sizeof(header)) <= 0)
-        return false;
-    if (header.e_ident[EI_MAG0] != ELFMAG0)
-        return true;
-    for (size_t i = 0; i < header.e_phnum; i++) {
-        Elf64_Phdr segment;
-        off_t offset = (off_t)(header.e_phoff + i * sizeof(segment));
-        if (pread(fd, &segment, sizeof(segment), offset) == sizeof(segment) &&
-            segment.p_type == PT_INTERP)
-            return true;
-    }
-    return false;
-}
 
 static void grant(struct strlist *words, const char *flag, const char *path)
 {
@@ -50,13 +31,13 @@ static void grant_libraries(struct strlist *words, const char *program)
 
 static bool has_tap(const struct vm_spec *spec)
 {
-    return spec->tap.device != NULL || vm_spec_needs_dead_end(spec);
+    return spec->tap.device != NULL || vm_spec_needs_dummy_tap(spec);
 }
 
 /* See qemu-shim.c. The link is in the VMM's directory, because LD_PRELOAD splits at spaces. */
 static int add_shim(const char *directory, struct strlist *grants, struct error *error)
 {
-    AUTO_FREE char *found = chain_find(SHIM, error);
+    AUTO_FREE char *found = program_find(SHIM, error);
     if (found == NULL)
         return -1;
     AUTO_FREE char *shim = realpath(found, NULL);
@@ -70,7 +51,7 @@ static int add_shim(const char *directory, struct strlist *grants, struct error 
 static void list_grants(const struct vm_spec *spec, const char *directory, struct strlist *words)
 {
     grant(words, "rox", spec->vmm.program);
-    if (needs_libraries(spec->vmm.program))
+    if (loader_is_needed(spec->vmm.program))
         grant_libraries(words, spec->vmm.program);
     grant(words, "ro", spec->rootfs);
     grant(words, "ro", spec->kernel.elf);
@@ -89,7 +70,7 @@ static void list_grants(const struct vm_spec *spec, const char *directory, struc
 
 static int add_link(struct strlist *words, const char *name, struct error *error)
 {
-    char *path = chain_find(name, error);
+    char *path = program_find(name, error);
     if (path == NULL)
         return fail_prefix(error, "cannot confine the VMM");
     strlist_adopt(words, path);
@@ -118,27 +99,36 @@ int confinement_make(const struct vm_spec *spec, const char *directory,
         add_link(words, "nswrap", error) < 0)
         return -1;
     strlist_add_all(words, grants.items);
+    if (has_tap(spec))
+        strlist_add(words, "--share-network");
+    grant(words, "env", preloads ? "LD_PRELOAD=./" SHIM : NULL);
     if (add_link(words, "llwrap", error) < 0 || excuse_landlock(spec, words, error) < 0)
         return -1;
-    strlist_add_all(words, grants.items);
     for (int fd = DRIVER_FD_DISK; fd < DRIVER_FD_END; fd++)
         strlist_adopt(words, str_format("--keep-fd=%d", fd));
-    grant(words, "env", preloads ? "LD_PRELOAD=./" SHIM : NULL);
     if (add_link(words, "scwrap", error) < 0)
         return -1;
-    /* Under egressctl scwrap would allow IP sockets. Firecracker's own filter refuses those. */
+    /* Neither gets IP sockets, and only Firecracker has a use for Unix ones. */
     if (spec->vmm.kind == VMM_QEMU)
         strlist_add(words, "--deny=socket");
     strlist_add(words, spec->vmm.program);
     strlist_add_all(words, arguments->items);
-
-    /* With that word nswrap stays in the network namespace where the TAP is. */
-    strlist_add(&chain->environment, has_tap(spec) ? CHAIN_PREFIX "=" CHAIN_EGRESSCTL : "LANG=C");
     return 0;
+}
+
+int confinement_enter(const struct confinement *chain, struct error *error)
+{
+    if (limits_impose(error) < 0)
+        return -1;
+    if (clearenv() != 0)
+        out_of_memory();
+    variable_set("LANG", "C");
+    /* No notes go along: they are about the guest, and not about its VMM. */
+    execv(chain->words.items[0], chain->words.items);
+    return fail_errno(error, "cannot execute %s", chain->words.items[0]);
 }
 
 void confinement_free(struct confinement *chain)
 {
     strlist_free(&chain->words);
-    strlist_free(&chain->environment);
 }

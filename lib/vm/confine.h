@@ -1,4 +1,4 @@
-/* The chain of tier 1 that a VMM runs in. */
+/* The chain of nswrap, llwrap and scwrap that a VMM runs in. */
 #pragma once
 
 #include "base/strlist.h"
@@ -7,7 +7,6 @@
 struct confinement {
     /* The first word is a path. */
     struct strlist words;
-    struct strlist environment;
 };
 
 /*
@@ -18,4 +17,6 @@ struct confinement {
 MUST_CHECK int confinement_make(const struct vm_spec *spec, const char *directory,
                                 const struct strlist *arguments, struct confinement *chain,
                                 struct error *error);
+/* Replaces this process with the chain. Returns only on failure. */
+MUST_CHECK int confinement_enter(const struct confinement *chain, struct error *error);
 void confinement_free(struct confinement *chain);

@@ -29,7 +29,7 @@ struct driver {
     int (*prepare)(struct launch *launch, struct error *error);
     /* Tells the monitor what stops the machine and saves it. */
     void (*save)(struct monitor *monitor, const struct vm_spec *spec);
-    /* The guest notices no restore on its channel, and so does not greet again. */
+    /* The guest notices no restore on its channel, and so sends no second HELLO frame. */
     bool channel_lasts;
 };
 

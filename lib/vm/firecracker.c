@@ -1,51 +1,79 @@
 /* Firecracker. A boot is configured by a file, so only saving and restoring get an API socket. */
-#include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "channel/frame.h"
 #include "vm/driver.h"
 
 #define CONFIG "config.json"
 #define VSOCK "vsock"
 #define API "api"
+#define INTERFACE "eth0"
 
-static void add_drive(struct text *json, const char *name, const char *read_only)
+enum {
+    GUEST_CID = 3
+};
+
+static void add_drive(struct text *json, const char *name, bool is_read_only)
 {
-    text_addf(json,
-              "{\"drive_id\":\"%s\",\"path_on_host\":\"%s\",\"is_root_device\":false,"
-              "\"is_read_only\":%s}",
-              name, name, read_only);
+    json_begin_object(json, NULL);
+    json_add_string(json, "drive_id", name);
+    json_add_string(json, "path_on_host", name);
+    json_add_bool(json, "is_root_device", false);
+    json_add_bool(json, "is_read_only", is_read_only);
+    json_end_object(json);
+}
+
+/* `mac` is NULL for a restore, which cannot change it. */
+static void add_interface(struct text *json, const char *key, const char *tap, const char *mac)
+{
+    json_begin_array(json, key);
+    json_begin_object(json, NULL);
+    json_add_string(json, "iface_id", INTERFACE);
+    json_add_string(json, "host_dev_name", tap);
+    if (mac != NULL)
+        json_add_string(json, "guest_mac", mac);
+    json_end_object(json);
+    json_end_array(json);
 }
 
 static void describe(const struct vm_spec *spec, struct text *json)
 {
-    AUTO_FREE char *arguments = driver_kernel_arguments(spec, "vsock");
-    text_addf(json,
-              "{\"boot-source\":{\"kernel_image_path\":\"" DRIVER_KERNEL "\","
-              "\"initrd_path\":\"" DRIVER_INITRD "\",\"boot_args\":\"reboot=k %s\"},"
-              "\"machine-config\":{\"vcpu_count\":%u,\"mem_size_mib\":%" PRIu64 "},"
-              "\"vsock\":{\"guest_cid\":3,\"uds_path\":\"" VSOCK "\"},\"drives\":[",
-              arguments, spec->vcpus, spec->ram >> 20);
-    add_drive(json, DRIVER_ROOT, "true");
-    text_add(json, ",");
-    if (spec->layer != LAYER_NONE) {
-        add_drive(json, DRIVER_LAYER, spec->layer == LAYER_READ ? "true" : "false");
-        text_add(json, ",");
-    }
-    add_drive(json, DRIVER_DISK, "false");
-    text_add(json, "],\"network-interfaces\":[");
-    if (spec->network) {
-        text_add(json, "{\"iface_id\":\"eth0\",\"host_dev_name\":");
-        text_add_json(json, spec->tap.device ? spec->tap.device : DRIVER_TAP);
-        text_add(json, ",\"guest_mac\":");
-        text_add_json(json, spec->tap.device ? spec->tap.mac : DRIVER_MAC);
-        text_add(json, "}");
-    }
-    text_add(json, "]}\n");
+    AUTO_FREE char *common = driver_kernel_arguments(spec, "vsock");
+    AUTO_FREE char *arguments = str_format("reboot=k %s", common);
+    json_begin_object(json, NULL);
+
+    json_begin_object(json, "boot-source");
+    json_add_string(json, "kernel_image_path", DRIVER_KERNEL);
+    json_add_string(json, "initrd_path", DRIVER_INITRD);
+    json_add_string(json, "boot_args", arguments);
+    json_end_object(json);
+
+    json_begin_object(json, "machine-config");
+    json_add_number(json, "vcpu_count", spec->vcpus);
+    json_add_number(json, "mem_size_mib", (int64_t)(spec->ram >> 20));
+    json_end_object(json);
+
+    json_begin_object(json, "vsock");
+    json_add_number(json, "guest_cid", GUEST_CID);
+    json_add_string(json, "uds_path", VSOCK);
+    json_end_object(json);
+
+    json_begin_array(json, "drives");
+    add_drive(json, DRIVER_ROOT, true);
+    if (spec->layer != LAYER_NONE)
+        add_drive(json, DRIVER_LAYER, spec->layer == LAYER_READ);
+    add_drive(json, DRIVER_DISK, false);
+    json_end_array(json);
+
+    const struct tap *tap = &spec->tap;
+    if (spec->network)
+        add_interface(json, "network-interfaces", tap->device ? tap->device : DRIVER_TAP,
+                      tap->device ? tap->mac : DRIVER_MAC);
+    json_end_object(json);
 }
 
 /* When the guest dials port N, Firecracker connects to its own socket's path plus "_N". */
@@ -61,38 +89,50 @@ static int listen_for_guest(int directory, struct error *error)
     return fd_take(&fd);
 }
 
-static void call(struct monitor *monitor, const char *request, const char *body)
+/* Closes the object that is open in `body`, sends it, and leaves the text empty. */
+static void call(struct monitor *monitor, const char *request, struct text *body)
 {
-    monitor_say(
-        monitor,
-        str_format("%s HTTP/1.1\r\nContent-Length: %zu\r\n\r\n%s", request, strlen(body), body), -1,
-        "HTTP/1.1 204");
+    json_end_object(body);
+    monitor_say(monitor,
+                str_format("%s HTTP/1.1\r\nContent-Length: %zu\r\n\r\n%s", request, body->length,
+                           body->data),
+                -1, "HTTP/1.1 204");
+    text_free(body);
+}
+
+static void add_descriptor(struct text *json, const char *key, int fd)
+{
+    AUTO_FREE char *path = str_format("/proc/self/fd/%d", fd);
+    json_add_string(json, key, path);
 }
 
 static void load(struct monitor *monitor, const struct vm_spec *spec)
 {
-    AUTO_TEXT struct text json = {0};
-    text_addf(&json,
-              "{\"snapshot_path\":\"/proc/self/fd/%d\",\"resume_vm\":true,\"mem_backend\":"
-              "{\"backend_type\":\"File\",\"backend_path\":\"" DRIVER_MEMORY "\"}",
-              DRIVER_FD_STATE);
-    if (spec->tap.device != NULL) {
-        text_add(&json, ",\"network_overrides\":[{\"iface_id\":\"eth0\",\"host_dev_name\":");
-        text_add_json(&json, spec->tap.device);
-        text_add(&json, "}]");
-    }
-    text_add(&json, "}");
-    call(monitor, "PUT /snapshot/load", json.data);
+    struct text json = {0};
+    json_begin_object(&json, NULL);
+    add_descriptor(&json, "snapshot_path", DRIVER_FD_STATE);
+    json_add_bool(&json, "resume_vm", true);
+    json_begin_object(&json, "mem_backend");
+    json_add_string(&json, "backend_type", "File");
+    json_add_string(&json, "backend_path", DRIVER_MEMORY);
+    json_end_object(&json);
+    if (spec->tap.device != NULL)
+        add_interface(&json, "network_overrides", spec->tap.device, NULL);
+    call(monitor, "PUT /snapshot/load", &json);
 }
 
 static void save(struct monitor *monitor, const struct vm_spec *spec)
 {
     (void)spec;
-    AUTO_FREE char *files = str_format(
-        "{\"snapshot_path\":\"/proc/self/fd/%d\",\"mem_file_path\":\"/proc/self/fd/%d\"}",
-        DRIVER_FD_STATE, DRIVER_FD_MEMORY);
-    call(monitor, "PATCH /vm", "{\"state\":\"Paused\"}");
-    call(monitor, "PUT /snapshot/create", files);
+    struct text json = {0};
+    json_begin_object(&json, NULL);
+    json_add_string(&json, "state", "Paused");
+    call(monitor, "PATCH /vm", &json);
+
+    json_begin_object(&json, NULL);
+    add_descriptor(&json, "snapshot_path", DRIVER_FD_STATE);
+    add_descriptor(&json, "mem_file_path", DRIVER_FD_MEMORY);
+    call(monitor, "PUT /snapshot/create", &json);
 }
 
 static int configure(struct launch *launch, struct error *error)
@@ -105,7 +145,7 @@ static int configure(struct launch *launch, struct error *error)
 
 static int prepare(struct launch *launch, struct error *error)
 {
-    static const char *const complaints[] = {"\"fault_message\"", NULL};
+    static const char *const failure_words[] = {"\"fault_message\"", NULL};
     const struct vm_spec *spec = launch->spec;
     const bool has_api = spec->snapshot != NULL || spec->saved;
     strlist_add_split(&launch->words,
@@ -116,10 +156,10 @@ static int prepare(struct launch *launch, struct error *error)
         return -1;
     launch->must_accept = true;
     launch->our_end = listen_for_guest(launch->directory, error);
-    launch->monitor->complaints = complaints;
-    if (has_api)
-        monitor_expect_socket(launch->monitor, launch->directory, API);
-    return launch->our_end < 0 ? -1 : 0;
+    launch->monitor->failure_words = failure_words;
+    if (launch->our_end < 0)
+        return -1;
+    return has_api ? monitor_expect_socket(launch->monitor, launch->directory, API, error) : 0;
 }
 
-const struct driver firecracker_driver = {prepare, save};
+const struct driver firecracker_driver = {.prepare = prepare, .save = save};

@@ -15,25 +15,26 @@ static bool attend(void *context, const struct watch *watch)
     return !console_says_halted(console);
 }
 
-int held_serve(struct holder *holder, struct session *session, struct policy *policy,
+int held_serve(struct holder *holder, struct session *session, struct plan *plan,
                const struct shares *shares, const struct command *command, struct error *error)
 {
     holder->terms = (struct terms){
-        .policy = policy,
-        .mode = (enum mode)policy_number(policy, KEY_MODE, MODE_DISCARD),
+        .plan = plan,
+        .mode = (enum mode)plan_number(plan, KEY_MODE, MODE_DISCARD),
         .workspace = shares->workspace,
         .directory = command->directory,
         .user = command->user,
         .variables = &command->variables,
         .guards = &shares->guards,
     };
-    holder->tier = (struct tier){true, session, watch_vm, attend};
+    holder->tier =
+        (struct held_tier){.is_vm = true, .context = session, .watch = watch_vm, .attend = attend};
     holder->client = &session->client;
     holder->signals = &session->signals;
     struct copy copy = {
         .terms = &holder->terms,
         .own = &shares->own,
-        /* Headers, and hard links sent as copies, can make a layer larger than the disk. */
+        /* Headers can make a layer larger than the disk, and so can an old guest's hard links. */
         .limit = 2 * session->spec->disk,
         .client = holder->client,
         .signals = holder->signals,
@@ -43,6 +44,7 @@ int held_serve(struct holder *holder, struct session *session, struct policy *po
     int result = holder->copy ? copy_open(&copy, error) : 0;
     if (result == 0)
         result = step_put(session, shares, command->user, error);
+    copy.is_plain = session->is_plain;
     if (result == 0)
         result = holder_serve(holder, error);
     if (holder->copy != NULL)

@@ -9,7 +9,7 @@
 #include <cpuid.h>
 #endif
 
-#include "base/chain.h"
+#include "base/notes.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/strlist.h"
@@ -58,7 +58,7 @@ static int check_kvm(struct error *error)
 static char *find_vmm(enum vmm_kind kind, struct error *error)
 {
     AUTO_STRLIST struct strlist directories = {0};
-    strlist_add_split(&directories, chain_getenv("PATH"), ':');
+    strlist_add_split(&directories, getenv("PATH"), ':');
     vec_each (directory, &directories) {
         AUTO_FREE char *path = path_join(*directory, vmms[kind].program);
         struct stat status;

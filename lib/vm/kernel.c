@@ -7,15 +7,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/chain.h"
 #include "base/dirs.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/tool.h"
 #include "vm/host.h"
 
@@ -107,6 +108,18 @@ static int prepare(const char *source, const char *cache, const char *target, st
     return result;
 }
 
+/* Keeps cordon-gc away until this process ends. False if the directory is not there. */
+static bool hold(const char *directory)
+{
+    AUTO_CLOSE int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0)
+        flock(fd, LOCK_SH);
+    if (access(directory, F_OK) < 0)
+        return false;
+    fd_take(&fd);
+    return true;
+}
+
 static int use_cache(const char *source, const char *init, struct vm_kernel *kernel,
                      struct error *error)
 {
@@ -118,9 +131,10 @@ static int use_cache(const char *source, const char *init, struct vm_kernel *ker
     AUTO_FREE char *prefix = str_format("%016" PRIx64 "-", hash_bytes(both, strlen(both)));
     AUTO_FREE char *directory =
         str_format("%s/%s%016" PRIx64, cache, prefix, version_of(source) + 3 * version_of(init));
-    if (access(directory, F_OK) < 0) {
+    if (!hold(directory)) {
         if (prepare(absolute, cache, directory, error) < 0)
             return -1;
+        hold(directory);
         drop_older(cache, prefix, directory);
     }
     return use_directory(directory, kernel, error);
@@ -139,7 +153,7 @@ int vm_kernel_find(const char *source, struct vm_kernel *kernel, struct error *e
         return errno == EISDIR ? use_directory(source, kernel, error)
                                : fail_errno(error, "cannot read the kernel %s", source);
     }
-    AUTO_FREE char *init = chain_find("fcinit", error);
+    AUTO_FREE char *init = program_find("fcinit", error);
     if (init == NULL)
         return -1;
     return (memcmp(magic, ELFMAG, SELFMAG) == 0 ? use_elf : use_cache)(source, init, kernel, error);

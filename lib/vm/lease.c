@@ -2,19 +2,36 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <sys/socket.h>
+#include <string.h>
 
+#include "base/packet.h"
 #include "hold/socket.h"
-#include "vm/parcel.h"
 
 enum {
     PATIENCE_SECONDS = 30
 };
 
+int lease_send(int socket, const char *text, const int *fds, size_t count)
+{
+    const struct packet packet = {
+        .bytes = (void *)text, .size = strlen(text), .fds = (int *)fds, .fd_count = count};
+    return packet_send(socket, &packet, MSG_DONTWAIT);
+}
+
+ssize_t lease_receive(int socket, char *text, size_t size, int *fds, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        fds[i] = -1;
+    struct packet packet = {.bytes = text, .size = size - 1, .fds = fds, .fd_count = count};
+    const ssize_t length = packet_receive(socket, &packet, 0);
+    text[length < 0 ? 0 : length] = '\0';
+    return length;
+}
+
 char *lease_open(struct lease *lease, const char *path, struct error *error)
 {
     const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
-    char greeting[sizeof(LEASE_GREETING) + PATH_MAX];
+    char hello[sizeof(LEASE_HELLO) + PATH_MAX];
     lease->line = socket_dial(path, error);
     if (lease->line < 0) {
         if (error->code == ENOENT || error->code == ECONNREFUSED)
@@ -23,13 +40,13 @@ char *lease_open(struct lease *lease, const char *path, struct error *error)
     }
     if (setsockopt(lease->line, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0) {
         error_set_errno(error, "cannot limit the wait for the pool");
-    } else if (parcel_receive(lease->line, greeting, sizeof(greeting), NULL, 0) <= 0) {
+    } else if (lease_receive(lease->line, hello, sizeof(hello), NULL, 0) <= 0) {
         error_set(error, "the pool at %s does not answer", path);
         error->code = ECONNREFUSED;
-    } else if (str_after(greeting, LEASE_GREETING "/") == NULL) {
+    } else if (str_after(hello, LEASE_HELLO "/") == NULL) {
         error_set(error, "what listens at %s is not a pool of this version", path);
     } else {
-        return str_copy(str_after(greeting, LEASE_GREETING));
+        return str_copy(str_after(hello, LEASE_HELLO));
     }
     lease_close(lease);
     return NULL;
@@ -39,8 +56,8 @@ void lease_take(struct lease *lease, const struct snapshot *snapshot)
 {
     char answer[sizeof(LEASE_GRANTED)];
     int fds[2] = {-1, -1};
-    const bool granted = parcel_send(lease->line, snapshot->manifest.sum.hex, NULL, 0) == 0 &&
-                         parcel_receive(lease->line, answer, sizeof(answer), fds, 2) > 0 &&
+    const bool granted = lease_send(lease->line, snapshot->manifest.sum.hex, NULL, 0) == 0 &&
+                         lease_receive(lease->line, answer, sizeof(answer), fds, 2) > 0 &&
                          str_equal(answer, LEASE_GRANTED) && fds[1] >= 0;
     lease->channel = fds[0];
     lease->console = fds[1];

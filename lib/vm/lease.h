@@ -2,7 +2,7 @@
  * Taking a clone from a pool. Each line is one packet:
  *
  *     pool                                   caller
- *     LEASE_GREETING SNAPSHOT-PATH     ->
+ *     LEASE_HELLO SNAPSHOT-PATH        ->
  *                                      <-    the sum of that snapshot's manifest
  *     LEASE_GRANTED, channel, console  ->    or LEASE_EMPTY
  *
@@ -10,9 +10,11 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "snap/snapshot.h"
 
-#define LEASE_GREETING "cordon pool 1 "
+#define LEASE_HELLO "cordon pool 1 "
 #define LEASE_GRANTED "granted"
 #define LEASE_EMPTY "empty"
 
@@ -23,10 +25,20 @@ struct lease {
     int console;
 };
 
-#define LEASE_NONE ((struct lease){-1, -1, -1})
+#define LEASE_NONE ((struct lease){.line = -1, .channel = -1, .console = -1})
 
 /* Connects, and returns the path of the pool's snapshot, which the caller frees. */
 char *lease_open(struct lease *lease, const char *path, struct error *error);
 /* Asks for a clone. Without one, for whatever reason, the lease is closed. */
 void lease_take(struct lease *lease, const struct snapshot *snapshot);
 void lease_close(struct lease *lease);
+
+/*
+ * One packet of text, which is also how a pool talks to its clones. Never waits; sets errno only.
+ */
+int lease_send(int socket, const char *text, const int *fds, size_t count);
+/*
+ * Returns the length of the text, which gets a NUL; 0 if the peer has gone; or -1. Those of the
+ * `count` descriptors that did not come are -1.
+ */
+MUST_CHECK ssize_t lease_receive(int socket, char *text, size_t size, int *fds, size_t count);

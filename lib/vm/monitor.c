@@ -11,7 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "vm/parcel.h"
+#include "base/packet.h"
 
 enum {
     HEARD_MOST = 64 * 1024,
@@ -20,17 +20,22 @@ enum {
 };
 
 /* Closing an inotify descriptor takes milliseconds; dnotify has none to close. */
-void monitor_expect_socket(struct monitor *monitor, int directory, const char *name)
+int monitor_expect_socket(struct monitor *monitor, int directory, const char *name,
+                          struct error *error)
 {
+    monitor->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (monitor->fd < 0)
+        return fail_errno(error, "cannot make a socket");
     monitor->socket = name;
     monitor->directory = directory;
     if (fcntl(directory, F_SETSIG, SIGURG) == 0)
         fcntl(directory, F_NOTIFY, DN_CREATE);
+    return 0;
 }
 
 void monitor_say(struct monitor *monitor, char *message, int fd, const char *answer)
 {
-    vec_push(&monitor->script, (struct exchange){message, fd, answer});
+    vec_push(&monitor->script, (struct exchange){.message = message, .fd = fd, .answer = answer});
 }
 
 bool monitor_is_done(const struct monitor *monitor)
@@ -66,13 +71,11 @@ static int dial(struct monitor *monitor, struct error *error)
         return errno == ENOENT ? 0 : fail_errno(error, "cannot find the VMM's socket");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", name);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0) {
+    if (connect(monitor->fd, (const struct sockaddr *)&address, sizeof(address)) < 0) {
         monitor->refused = errno == ECONNREFUSED;
         return monitor->refused ? 0 : fail_errno(error, "cannot connect to the VMM");
     }
     monitor->socket = NULL;
-    monitor->fd = fd_take(&fd);
     return 0;
 }
 
@@ -85,7 +88,7 @@ static int hear(struct monitor *monitor, struct error *error)
     if (count <= 0 || monitor->heard.length > HEARD_MOST)
         return fail(error, "the VMM gave no answer");
     text_add_n(&monitor->heard, bytes, (size_t)count);
-    for (const char *const *words = monitor->complaints; *words != NULL; words++) {
+    for (const char *const *words = monitor->failure_words; *words != NULL; words++) {
         const char *found = strstr(monitor->heard.data, *words);
         if (found != NULL)
             return fail(error, "the VMM said %.*s", (int)strcspn(found, "}\r\n"), found);
@@ -106,8 +109,13 @@ int monitor_step(struct monitor *monitor, const struct watch *watch, struct erro
         return -1;
     if (monitor->socket != NULL || monitor->sent > monitor->answered || monitor_is_done(monitor))
         return 0;
-    const struct exchange *next = &monitor->script.items[monitor->sent++];
-    if (parcel_send(monitor->fd, next->message, &next->fd, next->fd >= 0) < 0)
+    struct exchange *next = &monitor->script.items[monitor->sent++];
+    const struct packet packet = {.bytes = next->message,
+                                  .size = strlen(next->message),
+                                  .fds = &next->fd,
+                                  .fd_count = next->fd >= 0};
+    /* This is a stream, but a short message that is alone on it goes whole or not at all. */
+    if (packet_send(monitor->fd, &packet, MSG_DONTWAIT) < 0)
         return fail_errno(error, "cannot talk to the VMM");
     return 0;
 }

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "channel/watch.h"
+#include "base/watch.h"
 
 struct exchange {
     char *message;
@@ -19,11 +19,11 @@ struct exchange {
 
 struct monitor {
     int fd;
-    /* Until `fd` is open: the socket that the VMM will make, and where. */
+    /* Until `fd` is connected: the socket that the VMM will make, and where. */
     const char *socket;
     int directory;
     /* The words of failure, up to a NULL. */
-    const char *const *complaints;
+    const char *const *failure_words;
 
     VEC(struct exchange) script;
     size_t sent;
@@ -35,8 +35,12 @@ struct monitor {
 
 #define MONITOR_CLOSED ((struct monitor){.fd = -1})
 
-/* Connects to a socket as soon as it appears. Until then, SIGURG says that it may have. */
-void monitor_expect_socket(struct monitor *monitor, int directory, const char *name);
+/*
+ * Connects to a socket as soon as it appears. Until then, SIGURG says that it may have. Our own
+ * socket is made now, since a confined process can make none.
+ */
+MUST_CHECK int monitor_expect_socket(struct monitor *monitor, int directory, const char *name,
+                                     struct error *error);
 /* Adds to what is to be said, in turn. Takes the message over. */
 void monitor_say(struct monitor *monitor, char *message, int fd, const char *answer);
 /* Whether everything has been answered. */

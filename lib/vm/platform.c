@@ -6,7 +6,7 @@
 
 #include "base/tool.h"
 
-/* Before it, a restore can leave vsock dead. */
+/* With an older Firecracker, a restore can leave vsock dead. */
 #define LEAST_FIRECRACKER "1.16.1"
 
 char *platform_cpu(void)

@@ -6,25 +6,26 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/child.h"
+#include "base/packet.h"
 #include "base/program.h"
 #include "base/units.h"
+#include "base/watch.h"
 #include "cgroup/cgroup.h"
 #include "channel/caller.h"
-#include "channel/watch.h"
 #include "hold/socket.h"
 #include "vm/clone.h"
-#include "vm/parcel.h"
 #include "vm/restore.h"
 
 enum {
-    /* A refill would compete with the short command that caused it, so it waits for its end. */
+    /*
+     * A new clone would slow a short command, so a taken one is replaced at its end, or after this.
+     */
     REFILL_DELAY_MS = 1000,
     FIRST_RETRY_MS = 1000,
     LAST_RETRY_MS = 60 * 1000,
@@ -49,17 +50,17 @@ struct member {
 };
 
 struct pool {
-    struct invocation *invocation;
+    struct plan *plan;
     const struct pool_settings *settings;
-    /* Real. */
+    /* A real path. */
     char *snapshot;
     struct child signals;
     struct listener listener;
     struct watch watch;
     VEC(struct member) members;
-    /* Greeted, and yet to ask. */
+    /* Those that have been told of the snapshot, and have yet to ask for a clone. */
     VEC(int) callers;
-    /* Some clone has been ready, so a failure is not for good. */
+    /* Some clone has been ready, so one that fails is worth trying again. */
     bool proven;
     bool has_been_full;
     uint64_t retry_at;
@@ -86,21 +87,22 @@ static int start_member(struct pool *pool, struct error *error)
 {
     const int control = STDERR_FILENO + 1;
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "cannot make a socket");
+    if (packet_pair(ends, false, error) < 0)
+        return -1;
     const pid_t pid = fork();
     if (pid == 0) {
         if (dup2(ends[1], control) < 0 || close_range(control + 1, ~0U, 0) < 0 ||
             child_restore_signals(&pool->signals, error) < 0)
             _exit(EXIT_REFUSED);
-        _exit(clone_keep(pool->invocation, pool->snapshot, pool->signals.parent, control));
+        _exit(clone_run(pool->plan, pool->snapshot, pool->signals.parent, control));
     }
     close(ends[1]);
     if (pid < 0) {
         cleanup_close(&ends[0]);
         return fail_errno(error, "cannot start a process");
     }
-    vec_push(&pool->members, (struct member){pid, ends[0], STATE_STARTING});
+    vec_push(&pool->members,
+             (struct member){.pid = pid, .control = ends[0], .state = STATE_STARTING});
     return 0;
 }
 
@@ -175,7 +177,7 @@ static void retire(struct member *member)
 /* Returns false when the member has ended. */
 static bool hear_member(struct pool *pool, struct member *member)
 {
-    if (parcel_receive(member->control, member->sum, sizeof(member->sum), NULL, 0) > 0) {
+    if (lease_receive(member->control, member->sum, sizeof(member->sum), NULL, 0) > 0) {
         member->state = STATE_READY;
         pool->proven = true;
         pool->retry_ms = 0;
@@ -191,7 +193,7 @@ static bool hear_member(struct pool *pool, struct member *member)
 static void answer(struct pool *pool, int caller)
 {
     char sum[CHECKSUM_DIGITS + 1];
-    if (parcel_receive(caller, sum, sizeof(sum), NULL, 0) <= 0)
+    if (lease_receive(caller, sum, sizeof(sum), NULL, 0) <= 0)
         return;
     vec_each (member, &pool->members) {
         if (member->state != STATE_READY)
@@ -202,34 +204,32 @@ static void answer(struct pool *pool, int caller)
             member->spared_until = now_ms() + REFILL_DELAY_MS;
             /* First, so that the events never count a clone that a caller has seen. */
             announce(pool);
-            if (parcel_send(member->control, "serve", &caller, 1) == 0)
+            if (lease_send(member->control, "serve", &caller, 1) == 0)
                 return;
         }
         retire(member);
     }
-    parcel_send(caller, LEASE_EMPTY, NULL, 0);
+    lease_send(caller, LEASE_EMPTY, NULL, 0);
 }
 
-static void greet(struct pool *pool)
+static void accept_caller(struct pool *pool)
 {
     struct error ignored;
-    AUTO_FREE char *greeting = str_format(LEASE_GREETING "%s", pool->snapshot);
+    AUTO_FREE char *hello = str_format(LEASE_HELLO "%s", pool->snapshot);
     AUTO_CLOSE int caller = accept4(pool->listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (caller >= 0 && socket_check_peer(caller, &ignored) >= 0 &&
-        parcel_send(caller, greeting, NULL, 0) == 0)
+        lease_send(caller, hello, NULL, 0) == 0)
         vec_push(&pool->callers, fd_take(&caller));
 }
 
-static void take_signals(struct pool *pool)
+static void take_signal(void *context, struct caught signal)
 {
-    struct signalfd_siginfo info;
-    while (read(pool->signals.signals, &info, sizeof(info)) == sizeof(info)) {
-        const int number = (int)info.ssi_signo;
-        if (number == SIGTSTP)
-            stop_self(number);
-        else if (number == SIGTERM || number == SIGINT || number == SIGQUIT || number == SIGHUP)
-            pool->ending |= !caller_ignores(number);
-    }
+    struct pool *pool = context;
+    const int number = signal.number;
+    if (number == SIGTSTP)
+        stop_self(number);
+    else if (number == SIGTERM || number == SIGINT || number == SIGQUIT || number == SIGHUP)
+        pool->ending |= !caller_ignores(number);
 }
 
 static void turn(struct pool *pool)
@@ -260,9 +260,9 @@ static void turn(struct pool *pool)
         }
     }
     if (watch_ready(watch, pool->listener.fd, POLLIN))
-        greet(pool);
+        accept_caller(pool);
     if (watch_ready(watch, pool->signals.signals, POLLIN))
-        take_signals(pool);
+        relay_all(pool->signals.signals, take_signal, pool);
     announce(pool);
 }
 
@@ -287,7 +287,7 @@ static int check_snapshot(struct pool *pool, struct error *error)
 {
     struct vm_spec spec = VM_SPEC_EMPTY;
     struct snapshot *snapshot = snapshot_open(pool->settings->snapshot, error);
-    int result = snapshot ? restore_settle_with(&spec, pool->invocation, snapshot, error) : -1;
+    int result = snapshot ? restore_settle_with(&spec, pool->plan, snapshot, error) : -1;
     if (result == 0 && spec.tap.device != NULL)
         result = fail(error, "a pool has no network of its own; put egressctl before each fcboot");
     if (result == 0)
@@ -311,17 +311,16 @@ static int serve(struct pool *pool, struct error *error)
     return pool->ending ? 0 : fail(error, "%s", "");
 }
 
-int pool_run(struct invocation *invocation, const struct pool_settings *settings,
-             struct error *error)
+int pool_run(struct plan *plan, const struct pool_settings *settings, struct error *error)
 {
-    /* Only a process that is alone can make room for cgroups, so it does that for its keepers. */
+    /* Only a process that is alone in its cgroup can move into a leaf, so do it before forking. */
     struct cgroup_limits limits = CGROUP_NO_LIMITS;
     limits.of[CONTROLLER_MEMORY] = UINT64_C(1) << 40;
     limits.of[CONTROLLER_PIDS] = PIDS_MOST;
     struct cgroup room;
-    struct pool pool = {invocation, settings};
+    struct pool pool = {.plan = plan, .settings = settings};
     int result = check_snapshot(&pool, error);
-    if (result == 0 && cgroup_create(&room, &limits, &invocation->effort, error) < 0)
+    if (result == 0 && cgroup_create(&room, &limits, &plan->effort, error) < 0)
         result = fail_prefix(error, "cannot give the VMMs cgroups");
     if (result == 0) {
         result = serve(&pool, error);
@@ -329,7 +328,7 @@ int pool_run(struct invocation *invocation, const struct pool_settings *settings
     }
     free(pool.members.items);
     free(pool.callers.items);
-    free(pool.watch.fds.items);
+    watch_free(&pool.watch);
     free(pool.snapshot);
     return result;
 }

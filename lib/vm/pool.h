@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "policy/invocation.h"
+#include "plan/plan.h"
 
 struct pool_settings {
     const char *snapshot;
@@ -17,5 +17,5 @@ struct pool_settings {
 };
 
 /* Serves until a signal ends it. An empty error has been reported. */
-MUST_CHECK int pool_run(struct invocation *invocation, const struct pool_settings *settings,
+MUST_CHECK int pool_run(struct plan *plan, const struct pool_settings *settings,
                         struct error *error);

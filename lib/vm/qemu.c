@@ -4,9 +4,11 @@
 #include <time.h>
 #include <x86intrin.h>
 
+#include "base/json.h"
 #include "vm/driver.h"
 
 #define DONE "\"return\""
+#define MIGRATED "\"completed\""
 
 /* The counter and the time in nanoseconds, from the quickest of a few tries. */
 static void sample(uint64_t *ticks, uint64_t *time)
@@ -62,36 +64,62 @@ static int make_pair(int *ours, int *theirs, struct error *error)
     return 0;
 }
 
-static void execute(struct monitor *monitor, const char *name, const char *arguments, int fd,
-                    const char *answer)
+/* Begins a QMP command, and leaves its arguments open. */
+static struct text begin_command(const char *name)
 {
-    monitor_say(monitor, str_format("{\"execute\":\"%s\",\"arguments\":{%s}}", name, arguments), fd,
-                answer);
+    struct text json = {0};
+    json_begin_object(&json, NULL);
+    json_add_string(&json, "execute", name);
+    json_begin_object(&json, "arguments");
+    return json;
+}
+
+static void send_command(struct monitor *monitor, struct text json, int fd, const char *answer)
+{
+    json_end_object(&json);
+    json_end_object(&json);
+    monitor_say(monitor, text_take(&json), fd, answer);
+}
+
+/* Sends a command with one argument. */
+static void execute(struct monitor *monitor, const char *name, const char *key, const char *value,
+                    int fd, const char *answer)
+{
+    struct text json = begin_command(name);
+    json_add_string(&json, key, value);
+    send_command(monitor, json, fd, answer);
 }
 
 /* A snapshot is a migration that leaves out the memory, which is a file already. */
 static void begin_migration(struct monitor *monitor)
 {
-    execute(monitor, "qmp_capabilities", "", -1, DONE);
-    execute(monitor, "migrate-set-capabilities",
-            "\"capabilities\":[{\"capability\":\"x-ignore-shared\",\"state\":true},"
-            "{\"capability\":\"events\",\"state\":true}]",
-            -1, DONE);
+    static const char *const capabilities[] = {"x-ignore-shared", "events"};
+    send_command(monitor, begin_command("qmp_capabilities"), -1, DONE);
+    struct text json = begin_command("migrate-set-capabilities");
+    json_begin_array(&json, "capabilities");
+    for (size_t i = 0; i < COUNT_OF(capabilities); i++) {
+        json_begin_object(&json, NULL);
+        json_add_string(&json, "capability", capabilities[i]);
+        json_add_bool(&json, "state", true);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    send_command(monitor, json, -1, DONE);
 }
 
-/* A machine that was stopped first would be restored as stopped. */
+/* The machine is not stopped first, because it would then be restored as stopped. */
 static void save(struct monitor *monitor, const struct vm_spec *spec)
 {
     begin_migration(monitor);
-    execute(monitor, "getfd", "\"fdname\":\"state\"", spec->parts[PART_STATE], DONE);
-    execute(monitor, "migrate", "\"uri\":\"fd:state\"", -1, "\"completed\"");
+    execute(monitor, "getfd", "fdname", "state", spec->parts[PART_STATE], DONE);
+    execute(monitor, "migrate", "uri", "fd:state", -1, MIGRATED);
 }
 
 static int add_monitor(struct launch *launch, struct text *line, struct error *error)
 {
-    static const char *const complaints[] = {"\"desc\"", "\"failed\"", NULL};
+    static const char *const failure_words[] = {"\"desc\"", "\"failed\"", NULL};
     const struct vm_spec *spec = launch->spec;
-    launch->monitor->complaints = complaints;
+    launch->monitor->failure_words = failure_words;
     text_addf(line,
               " -chardev socket,id=monitor,fd=%d -mon monitor,mode=control -M memory-backend=ram"
               " -object memory-backend-file,id=ram,size=%" PRIu64 "M,share=%s,mem-path=%s",
@@ -99,9 +127,9 @@ static int add_monitor(struct launch *launch, struct text *line, struct error *e
     if (spec->snapshot != NULL) {
         /* egressctl would report the frames that announce a migrated machine. */
         text_add(line, " -incoming defer -global migration.announce-rounds=0");
-        AUTO_FREE char *source = str_format("\"uri\":\"fd:%d\"", DRIVER_FD_STATE);
+        AUTO_FREE char *source = str_format("fd:%d", DRIVER_FD_STATE);
         begin_migration(launch->monitor);
-        execute(launch->monitor, "migrate-incoming", source, -1, "\"completed\"");
+        execute(launch->monitor, "migrate-incoming", "uri", source, -1, MIGRATED);
     }
     return make_pair(&launch->monitor->fd, &launch->fds[DRIVER_FD_MONITOR], error);
 }
@@ -154,4 +182,4 @@ static int prepare(struct launch *launch, struct error *error)
     return 0;
 }
 
-const struct driver qemu_driver = {prepare, save, .channel_lasts = true};
+const struct driver qemu_driver = {.prepare = prepare, .save = save, .channel_lasts = true};

@@ -9,20 +9,20 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "cgroup/node.h"
+#include "cgroup/cgroup.h"
 #include "vm/driver.h"
 #include "vm/platform.h"
 
-int restore_find_rootfs(struct vm_spec *spec, struct policy *policy,
-                        const struct snapshot *snapshot, struct error *error)
+int restore_find_rootfs(struct vm_spec *spec, struct plan *plan, const struct snapshot *snapshot,
+                        struct error *error)
 {
     const char *recorded = snapshot->manifest.files[PART_ROOTFS].path;
     AUTO_FREE char *beside = str_format("%s/../%s", snapshot->path, path_base(recorded));
     const bool moved = access(recorded, F_OK) < 0;
-    if (moved && policy_last(policy, KEY_ROOTFS) == NULL && access(beside, F_OK) < 0)
+    if (moved && plan_last(plan, KEY_ROOTFS) == NULL && access(beside, F_OK) < 0)
         return fail(error, "the snapshot %s: its root image %s is gone; name it with --rootfs",
                     snapshot->path, recorded);
-    if (vm_spec_find_rootfs(spec, policy, moved ? beside : recorded, error) < 0)
+    if (vm_spec_find_rootfs(spec, plan, moved ? beside : recorded, error) < 0)
         return -1;
     if (snapshot_check_outside(snapshot, PART_ROOTFS, spec->rootfs, error) < 0)
         return snapshot_refuse(snapshot, REMEDY_REMAKE, error);
@@ -40,7 +40,7 @@ static int refuse_with(const struct snapshot *snapshot, const char *option, cons
     return fail(error, "%s", whole.data);
 }
 
-static int check_sizes(const struct snapshot *snapshot, const struct policy *policy,
+static int check_sizes(const struct snapshot *snapshot, const struct plan *plan,
                        struct error *error)
 {
     const struct snap_manifest *manifest = &snapshot->manifest;
@@ -51,7 +51,7 @@ static int check_sizes(const struct snapshot *snapshot, const struct policy *pol
     } sizes[] = {
         {KEY_VCPUS, manifest->vcpus}, {KEY_RAM, manifest->ram, 20}, {KEY_DISK, manifest->disk, 20}};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        const struct rule *rule = policy_last(policy, sizes[i].key);
+        const struct rule *rule = plan_last(plan, sizes[i].key);
         if (rule == NULL || rule->number == sizes[i].saved)
             continue;
         const char *name = key_specs[rule->key].name;
@@ -63,11 +63,9 @@ static int check_sizes(const struct snapshot *snapshot, const struct policy *pol
 }
 
 /* The kernel is in the saved memory, so its files matter only if the policy asks for one. */
-static int check_kernel(const struct snapshot *snapshot, struct policy *policy, struct error *error)
+static int check_kernel(const struct snapshot *snapshot, struct plan *plan, struct error *error)
 {
-    AUTO_FREE char *source = NULL;
-    if (vm_spec_path(policy, KEY_KERNEL, &source, error) < 0)
-        return -1;
+    const char *source = plan_path(plan, KEY_KERNEL);
     if (source == NULL)
         return 0;
     struct vm_kernel kernel;
@@ -87,11 +85,11 @@ static int expect(const struct snapshot *snapshot, const char *what, const char 
     return snapshot_refuse(snapshot, REMEDY_RESAVE, error);
 }
 
-static int choose_vmm(struct vm_spec *spec, const struct policy *policy, struct error *error)
+static int choose_vmm(struct vm_spec *spec, const struct plan *plan, struct error *error)
 {
     const struct snapshot *snapshot = spec->snapshot;
     const struct snap_manifest *manifest = &snapshot->manifest;
-    const char *wanted = vm_spec_vmm_name(policy, "auto");
+    const char *wanted = vm_spec_vmm_name(plan, "auto");
     if (!str_equal(wanted, "auto") && !str_equal(wanted, manifest->vmm)) {
         error_set(error, "it was made with another VMM: %s, not %s", manifest->vmm, wanted);
         return refuse_with(snapshot, "vmm", wanted, error);
@@ -125,27 +123,26 @@ static int check_host(const struct vm_spec *spec, struct error *error)
     return snapshot_refuse(snapshot, REMEDY_RESAVE, error);
 }
 
-int restore_settle_with(struct vm_spec *spec, struct invocation *invocation,
-                        struct snapshot *snapshot, struct error *error)
+int restore_settle_with(struct vm_spec *spec, struct plan *plan, struct snapshot *snapshot,
+                        struct error *error)
 {
-    struct policy *policy = &invocation->policy;
     const struct snap_manifest *manifest = &snapshot->manifest;
-    const int begun = vm_spec_begin(spec, invocation, error);
+    const int begun = vm_spec_begin(spec, plan, error);
     spec->snapshot = snapshot;
     spec->vcpus = (unsigned)manifest->vcpus;
     spec->ram = manifest->ram;
     spec->disk = manifest->disk;
     spec->network = manifest->network;
     spec->layer = manifest->files[PART_LAYER].present ? LAYER_READ : LAYER_NONE;
-    /* First what takes the set-up again, since the lesser remedy would fail at it. */
-    if (begun < 0 || restore_find_rootfs(spec, policy, snapshot, error) < 0)
+    /* Check first what only a full remake mends: advice to save it again would fail on that. */
+    if (begun < 0 || restore_find_rootfs(spec, plan, snapshot, error) < 0)
         return -1;
     for (enum snap_part part = PARTS_INSIDE; part-- > 0;) {
         if (snapshot_check_part(snapshot, part, error) < 0)
             return -1;
     }
-    if (check_sizes(snapshot, policy, error) < 0 || check_kernel(snapshot, policy, error) < 0 ||
-        choose_vmm(spec, policy, error) < 0)
+    if (check_sizes(snapshot, plan, error) < 0 || check_kernel(snapshot, plan, error) < 0 ||
+        choose_vmm(spec, plan, error) < 0)
         return -1;
     return check_host(spec, error);
 }
@@ -153,36 +150,20 @@ int restore_settle_with(struct vm_spec *spec, struct invocation *invocation,
 /* A pool's VMs are outside the caller's network namespace, and outside any cgroup of cgwrap's. */
 static bool may_use_pool(const struct vm_spec *spec)
 {
-    AUTO_TEXT struct text groups = {0};
-    AUTO_CLOSE int fd = open("/proc/self/cgroup", O_RDONLY | O_CLOEXEC);
-    if (spec->tap.device != NULL || fd < 0 || read_all(fd, 1 << 16, &groups) < 0)
-        return false;
-    AUTO_STRLIST struct strlist names = {0};
-    for (char *end = groups.data; end != NULL && (end = strchr(end, '\n')) != NULL;)
-        *end = '/';
-    strlist_add_split(&names, groups.data, '/');
-    vec_each (name, &names) {
-        if (node_is_name(*name, ""))
-            return false;
-    }
-    return true;
+    return spec->tap.device == NULL && !cgroup_is_in_run();
 }
 
-static int settle(struct vm_spec *spec, struct invocation *invocation, struct lease *lease,
-                  struct error *error)
+static int settle(struct vm_spec *spec, struct plan *plan, struct lease *lease, struct error *error)
 {
-    AUTO_FREE char *named = NULL;
-    AUTO_FREE char *pool = NULL;
-    if (vm_spec_path(&invocation->policy, KEY_SNAPSHOT, &named, error) < 0 ||
-        vm_spec_path(&invocation->policy, KEY_POOL, &pool, error) < 0)
-        return -1;
+    const char *named = plan_path(plan, KEY_SNAPSHOT);
+    const char *pool = plan_path(plan, KEY_POOL);
     AUTO_FREE char *served = pool ? lease_open(lease, pool, error) : NULL;
     if (pool != NULL && served == NULL &&
         (named == NULL || (error->code != ENOENT && error->code != ECONNREFUSED)))
         return -1;
 
     struct snapshot *snapshot = snapshot_open(named ? named : served, error);
-    if (snapshot == NULL || restore_settle_with(spec, invocation, snapshot, error) < 0)
+    if (snapshot == NULL || restore_settle_with(spec, plan, snapshot, error) < 0)
         return -1;
     if (served == NULL)
         return 0;
@@ -196,11 +177,11 @@ static int settle(struct vm_spec *spec, struct invocation *invocation, struct le
     return 0;
 }
 
-int restore_settle(struct vm_spec *spec, struct invocation *invocation, struct error *error)
+int restore_settle(struct vm_spec *spec, struct plan *plan, struct error *error)
 {
     struct lease lease = LEASE_NONE;
     *spec = VM_SPEC_EMPTY;
-    const int result = settle(spec, invocation, &lease, error);
+    const int result = settle(spec, plan, &lease, error);
     lease_close(&lease);
     return result;
 }

@@ -4,11 +4,10 @@
 #include "vm/spec.h"
 
 /* For a policy that names a snapshot or a pool. Takes a clone from the latter if it can. */
-MUST_CHECK int restore_settle(struct vm_spec *spec, struct invocation *invocation,
-                              struct error *error);
+MUST_CHECK int restore_settle(struct vm_spec *spec, struct plan *plan, struct error *error);
 /* Takes the snapshot over, whatever the policy names. Call vm_spec_free even after a failure. */
-MUST_CHECK int restore_settle_with(struct vm_spec *spec, struct invocation *invocation,
+MUST_CHECK int restore_settle_with(struct vm_spec *spec, struct plan *plan,
                                    struct snapshot *snapshot, struct error *error);
 /* Sets spec->rootfs to the snapshot's image: the policy's, or where it was, or beside it. */
-MUST_CHECK int restore_find_rootfs(struct vm_spec *spec, struct policy *policy,
+MUST_CHECK int restore_find_rootfs(struct vm_spec *spec, struct plan *plan,
                                    const struct snapshot *snapshot, struct error *error);

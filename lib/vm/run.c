@@ -4,28 +4,33 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/deadline.h"
+#include "base/notes.h"
 #include "base/path.h"
 #include "base/program.h"
-#include "base/tool.h"
 #include "base/units.h"
-#include "changes/clock.h"
+#include "chain/duties.h"
+#include "chain/limits.h"
 #include "changes/handover.h"
-#include "policy/environment.h"
-#include "policy/places.h"
+#include "channel/caller.h"
 #include "vm/held.h"
 #include "vm/restore.h"
 #include "vm/steps.h"
+#include "vm/wall.h"
+#include "vm/writeback.h"
 
-enum {
-    KILL_AFTER_MS = 2000
-};
-
-struct run {
-    struct invocation *invocation;
+struct vm_job {
+    struct plan *plan;
     const char *changes;
-    bool applies;
+    /* Its layer is a file for the guest's changes, or -1 if none are wanted. */
+    struct handover handover;
+    bool has_changes;
+    struct writeback writeback;
+    struct baseline baseline;
+    /* NOTE_LIMITS_LINE, or -1. */
+    int limits;
     /* Or NULL. */
-    const struct sequel *sequel;
+    const struct follow_up *follow_up;
     struct vm_spec *spec;
     struct shares shares;
     struct command command;
@@ -33,56 +38,73 @@ struct run {
     /* With --hold; otherwise its options are NULL. */
     struct holder holder;
 
-    uint64_t since;
-    /* The guest's changes, or -1. */
-    int layer;
     enum outcome outcome;
     int status;
 };
 
-static int describe_command(struct run *run, struct error *error)
+static void describe_command(struct vm_job *run)
 {
-    struct policy *policy = &run->invocation->policy;
-    const struct rule *user = policy_last(policy, KEY_USER);
+    struct plan *plan = run->plan;
+    const struct rule *user = plan_last(plan, KEY_USER);
     bool interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !terminal_in_background();
     run->command = (struct command){
-        .argv = run->invocation->operands,
+        .argv = run->plan->command,
         .user = user ? user->value : NULL,
         .directory = run->shares.workspace,
-        .wants_terminal = policy_number(policy, KEY_TTY, interactive),
+        .wants_terminal = plan_number(plan, KEY_TTY, interactive),
     };
-    const char *here = run->shares.workspace ? places_directory(policy, error) : NULL;
+    const char *here = run->shares.workspace ? plan->places.directory : NULL;
     if (here != NULL && path_below(here, run->shares.workspace))
         run->command.directory = here;
-    return environment_build(policy, true, &run->command.variables, error);
+    strlist_add_all(&run->command.variables, plan->variables.items);
 }
 
-static int settle(struct run *run, struct error *error)
+static int settle(struct vm_job *run, struct error *error)
 {
-    const struct policy *policy = &run->invocation->policy;
-    if (run->sequel != NULL) {
-        vec_each (path, &run->sequel->own)
+    const struct plan *plan = run->plan;
+    if (run->follow_up != NULL) {
+        vec_each (path, &run->follow_up->own)
             strlist_add(&run->shares.own, *path);
         return 0;
     }
-    const bool restores = policy_last(policy, KEY_SNAPSHOT) || policy_last(policy, KEY_POOL);
-    return (restores ? restore_settle : vm_spec_settle)(run->spec, run->invocation, error);
+    const bool restores = plan_last(plan, KEY_SNAPSHOT) || plan_last(plan, KEY_POOL);
+    return (restores ? restore_settle : vm_spec_settle)(run->spec, run->plan, error);
 }
 
-static int plan(struct run *run, struct error *error)
+bool vm_wants_changes(const struct plan *plan, const char *changes)
 {
-    struct policy *policy = &run->invocation->policy;
-    uint64_t mode = policy_number(policy, KEY_MODE, MODE_DISCARD);
+    return plan_number(plan, KEY_MODE, MODE_DISCARD) == MODE_APPLY || changes != NULL ||
+           plan_last(plan, KEY_KEEP) != NULL;
+}
+
+static int prepare(struct vm_job *run, struct error *error)
+{
+    struct plan *plan = run->plan;
+    uint64_t mode = plan_number(plan, KEY_MODE, MODE_DISCARD);
     if (mode == MODE_DIRECT) {
         error_set(error, "a VM works on a copy of the workspace; choose apply or discard");
-        return fail_at(policy_last(policy, KEY_MODE), error);
+        return fail_at(plan_last(plan, KEY_MODE), error);
     }
-    run->applies = mode == MODE_APPLY;
-    bool wants_changes = run->applies || run->changes != NULL;
-    if ((wants_changes && handover_check(run->changes, error) < 0) || settle(run, error) < 0 ||
-        shares_resolve(&run->shares, policy, run->spec, wants_changes, error) < 0)
+    duties_note(plan);
+    handover_recover(plan);
+    if ((vm_wants_changes(plan, run->changes) && handover_check(run->changes, error) < 0) ||
+        settle(run, error) < 0 || shares_open(&run->shares, plan, run->spec, error) < 0)
         return -1;
-    return describe_command(run, error);
+    run->handover = (struct handover){
+        .plan = plan,
+        .workspace = run->shares.workspace,
+        .own = &run->shares.own,
+        .layer = -1,
+        .changes = run->changes,
+        .apply = mode == MODE_APPLY,
+        .keeps = &plan->keeps,
+        .baseline = &run->baseline,
+    };
+    describe_command(run);
+    duties_meet(plan, FOR_FCBOOT);
+    if (run->spec->tap.device == NULL)
+        duties_meet_without_network(plan);
+    return duties_check(error);
 }
 
 static void announce_boot(const struct session *session, uint64_t began)
@@ -99,31 +121,99 @@ static void announce_boot(const struct session *session, uint64_t began)
     event_end(&event);
 }
 
-struct time_limit vm_time_limit(const struct policy *policy)
+struct time_limit vm_time_limit(const struct plan *plan)
 {
-    return (struct time_limit){policy_number(policy, KEY_TIMEOUT, 0),
-                               policy_number(policy, KEY_KILL_AFTER, KILL_AFTER_MS)};
+    return (struct time_limit){.timeout = plan_number(plan, KEY_TIMEOUT, 0),
+                               .kill_after =
+                                   plan_number(plan, KEY_KILL_AFTER, DEFAULT_KILL_AFTER_MS)};
 }
 
-static int attend(struct run *run, struct error *error)
+static int collect(struct vm_job *run, struct error *error)
 {
-    struct policy *policy = &run->invocation->policy;
+    struct handover *handover = &run->handover;
+    if (!handover_is_wanted(handover))
+        return 0;
+    const bool has_kept_limits = limits_ask(run->limits, LIMITS_END) && !run->session.timed_out;
+    if (!has_kept_limits)
+        handover->keeps = NULL;
+    if (handover->apply && (run->status != 0 || !has_kept_limits))
+        handover_drop(handover);
+    if (!handover_is_wanted(handover))
+        return 0;
+    /* Headers can make a layer larger than the disk, and so can an old guest's hard links. */
+    if (step_get(&run->session, handover->workspace, 2 * run->spec->disk, handover->layer, error) <
+        0) {
+        if (run->session.fatal_signal != 0)
+            report("interrupted while the changes were fetched from the VM, so they are lost");
+        return -1;
+    }
+    run->has_changes = true;
+    return 0;
+}
+
+static bool has_shares(const struct vm_job *run)
+{
+    return run->shares.workspace != NULL || run->shares.read_only.count > 0;
+}
+
+/*
+ * Call it before anything is read from the VM. A holder writes back after each command, and
+ * a follow-up starts another VMM, so neither can stand behind the wall.
+ */
+static int confine_self(struct vm_job *run, struct error *error)
+{
+    struct handover *handover = &run->handover;
+    if (run->holder.options != NULL)
+        return vm_wall_drop_capabilities(error);
+    if (handover_is_wanted(handover) &&
+        ((handover->layer = spool_open(error)) < 0 ||
+         writeback_start(&run->writeback, handover, &run->session, run->limits, error) < 0))
+        return -1;
+    if (run->follow_up != NULL)
+        return 0;
+    return vm_wall_raise(&run->session, has_shares(run) ? &run->shares : NULL, error);
+}
+
+/* The guest has its copies before the command starts, so the right to read them goes too. */
+static int put_shares(struct vm_job *run, struct error *error)
+{
+    if (step_put(&run->session, &run->shares, run->command.user, error) < 0)
+        return -1;
+    return has_shares(run) && run->follow_up == NULL ? vm_wall_raise(&run->session, NULL, error)
+                                                     : 0;
+}
+
+static int write_back(struct vm_job *run, struct error *error)
+{
+    run->session.died = false;
+    const int status = writeback_run(&run->writeback, &run->handover, error);
+    /* cordon-changes has said why. */
+    return status > 0 ? fail(error, "%s", "") : status;
+}
+
+static int attend(struct vm_job *run, struct error *error)
+{
+    struct plan *plan = run->plan;
     struct session *session = &run->session;
     const struct time_limit limit =
-        run->holder.options ? (struct time_limit){0} : vm_time_limit(policy);
+        run->holder.options ? (struct time_limit){0} : vm_time_limit(plan);
     const uint64_t began = now_ms();
     if (session_open(session, run->spec, limit, error) < 0)
         return -1;
-    if (run->applies || run->changes != NULL)
-        run->since = changes_clock();
-    if (session_await_guest(session, error) < 0)
+    const bool may_apply = run->handover.apply || plan->keeps.count > 0;
+    if (may_apply && run->holder.options == NULL &&
+        baseline_take(&run->baseline, run->shares.workspace, error) < 0)
+        return -1;
+    if (confine_self(run, error) < 0 || session_await_guest(session, error) < 0)
         return -1;
     announce_boot(session, began);
     if (step_setup(session, run->spec, error) < 0)
         return -1;
-    if (run->holder.options != NULL)
-        return held_serve(&run->holder, session, policy, &run->shares, &run->command, error);
-    if (step_put(session, &run->shares, run->command.user, error) < 0)
+    if (run->holder.options != NULL) {
+        limits_ask(run->limits, LIMITS_LEAVE);
+        return held_serve(&run->holder, session, plan, &run->shares, &run->command, error);
+    }
+    if (put_shares(run, error) < 0)
         return -1;
 
     run->status = step_run(session, &run->command, &run->outcome, error);
@@ -132,26 +222,9 @@ static int attend(struct run *run, struct error *error)
     if (run->outcome == OUTCOME_OUT_OF_MEMORY)
         report("the command ran out of memory in the VM; --ram gives it more");
     const bool succeeded = run->status == 0 && !session->timed_out;
-    if (succeeded && run->sequel != NULL && step_settle(session, true, error) < 0)
+    if (succeeded && run->follow_up != NULL && step_settle(session, true, error) < 0)
         return -1;
-    run->applies &= succeeded;
-    if (!run->applies && run->changes == NULL)
-        return 0;
-    /* Headers, and hard links sent as copies, can make a layer larger than the disk. */
-    run->layer = step_get(session, run->shares.workspace, 2 * run->spec->disk, error);
-    return run->layer < 0 ? -1 : 0;
-}
-
-static int hand_over_changes(const struct run *run, struct error *error)
-{
-    AUTO_STRLIST struct strlist words = {0};
-    handover_words(&(struct handover){&run->invocation->policy, run->shares.workspace,
-                                      &run->shares.own, run->since, run->changes, run->applies},
-                   &words);
-    int status = tool_run(&words, run->layer, error);
-    if (status > EXIT_SIGNAL_BASE)
-        return fail(error, "signal %d ended cordon-changes", status - EXIT_SIGNAL_BASE);
-    return status > 0 ? fail(error, "%s", "") : status;
+    return collect(run, error);
 }
 
 static void add_usage(struct event *event, const struct cgroup_usage *usage)
@@ -164,7 +237,7 @@ static void add_usage(struct event *event, const struct cgroup_usage *usage)
         event_number(event, "cpu_us", usage->user_us + usage->system_us);
 }
 
-static void conclude(struct run *run, const struct error *failure)
+static void conclude(struct vm_job *run, const struct error *failure)
 {
     const struct session *session = &run->session;
     if (failure != NULL)
@@ -186,54 +259,55 @@ static void conclude(struct run *run, const struct error *failure)
     event_end(&event);
 }
 
-static int proceed(struct run *run, struct error *error)
+static int proceed(struct vm_job *run, struct error *error)
 {
     memset(&run->session, 0, sizeof(run->session));
-    run->status = run->sequel->proceed(run->sequel->context, &run->session, error);
+    run->status = run->follow_up->proceed(run->follow_up->context, &run->session, error);
     return run->status < 0 ? -1 : 0;
 }
 
-static int perform(struct invocation *invocation, const char *changes, const struct sequel *sequel,
+static int perform(struct plan *plan, const char *changes, const struct follow_up *follow_up,
                    const struct hold_options *hold)
 {
     struct vm_spec spec = VM_SPEC_EMPTY;
-    AUTO_FREE struct run *run = mem_alloc(sizeof(*run));
-    run->invocation = invocation;
+    AUTO_FREE struct vm_job *run = mem_alloc(sizeof(*run));
+    run->plan = plan;
     run->changes = run->holder.changes = changes;
-    run->sequel = sequel;
-    run->spec = sequel ? sequel->spec : &spec;
-    run->layer = -1;
+    run->follow_up = follow_up;
+    run->spec = follow_up ? follow_up->spec : &spec;
+    run->handover.layer = -1;
+    run->limits = note_take_fd(NOTE_LIMITS_LINE);
 
     struct error error;
-    int result = hold ? holder_listen(&run->holder, hold, &invocation->policy, &error) : 0;
+    int result = hold ? holder_listen(&run->holder, hold, plan, &error) : 0;
     if (result == 0)
-        result = plan(run, &error);
-    if (result == 0 && (sequel == NULL || invocation->operands[0] != NULL)) {
+        result = prepare(run, &error);
+    if (result == 0 && (follow_up == NULL || plan->command[0] != NULL)) {
         result = attend(run, &error);
         session_close(&run->session);
     }
-    if (result == 0 && run->layer >= 0) {
-        run->session.died = false;
-        result = hand_over_changes(run, &error);
-    }
-    if (result == 0 && sequel != NULL && run->status == 0 && !run->session.timed_out)
+    if (result == 0 && run->has_changes)
+        result = write_back(run, &error);
+    writeback_close(&run->writeback);
+    if (result == 0 && follow_up != NULL && run->status == 0 && !run->session.timed_out)
         result = proceed(run, &error);
     conclude(run, result < 0 ? &error : NULL);
     holder_close(&run->holder, run->status);
 
-    cleanup_close(&run->layer);
+    cleanup_close(&run->handover.layer);
+    baseline_close(&run->baseline);
     strlist_free(&run->command.variables);
     shares_free(&run->shares);
     vm_spec_free(&spec);
     return child_finish(&run->session.signals, run->status);
 }
 
-int vm_run(struct invocation *invocation, const char *changes, const struct hold_options *hold)
+int vm_run(struct plan *plan, const char *changes, const struct hold_options *hold)
 {
-    return perform(invocation, changes, NULL, hold->hold ? hold : NULL);
+    return perform(plan, changes, NULL, hold->hold ? hold : NULL);
 }
 
-int vm_run_before(struct invocation *invocation, const char *changes, const struct sequel *sequel)
+int vm_run_before(struct plan *plan, const char *changes, const struct follow_up *follow_up)
 {
-    return perform(invocation, changes, sequel, NULL);
+    return perform(plan, changes, follow_up, NULL);
 }

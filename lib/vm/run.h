@@ -4,9 +4,9 @@
 #include "hold/options.h"
 #include "vm/session.h"
 
-/* For a run that is the first half of something else. */
-struct sequel {
-    /* Settled. It stays the caller's. */
+/* Work that follows a run, as fcsnap saves a machine after its set-up command. */
+struct follow_up {
+    /* Already filled in. The caller still owns it. */
     struct vm_spec *spec;
     /* Real paths that the guest gets no copy of. */
     struct strlist own;
@@ -16,10 +16,12 @@ struct sequel {
 };
 
 /* `changes` is the file for the workspace's changes, or NULL. Reports its own failures. */
-MUST_CHECK int vm_run(struct invocation *invocation, const char *changes,
-                      const struct hold_options *hold);
+MUST_CHECK int vm_run(struct plan *plan, const char *changes, const struct hold_options *hold);
 /* `proceed` gets a session of zeroes, and leaves it so or closed. Its end counts as the run's. */
-MUST_CHECK int vm_run_before(struct invocation *invocation, const char *changes,
-                             const struct sequel *sequel);
-/* The policy's, from now on. */
-struct time_limit vm_time_limit(const struct policy *policy);
+MUST_CHECK int vm_run_before(struct plan *plan, const char *changes,
+                             const struct follow_up *follow_up);
+/* The plan's time limit, which session_open starts. */
+struct time_limit vm_time_limit(const struct plan *plan);
+
+/* Whether anything is to come back from the guest's workspace. `changes` is as for vm_run. */
+bool vm_wants_changes(const struct plan *plan, const char *changes);

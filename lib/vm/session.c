@@ -1,9 +1,6 @@
 #include "vm/session.h"
 
-#include <limits.h>
-#include <stdlib.h>
 #include <sys/param.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/program.h"
@@ -19,7 +16,7 @@ enum {
     /* For a guest to answer a signal, or to hand over its changes when time has run out. */
     ANSWER_MS = 10 * 1000,
     /* For a dying VM or command to finish what it has to say. */
-    LAST_WORDS_MS = 2000,
+    FINAL_OUTPUT_MS = 2000,
     /* A shell does not tell a running job that it has moved to the foreground. */
     BACKGROUND_MS = 200,
 };
@@ -30,10 +27,10 @@ int session_open(struct session *session, struct vm_spec *spec, struct time_limi
     const uint64_t now = now_ms();
     session->spec = spec;
     vmm_init(&session->vmm);
-    session->greet_by = now + BOOT_MS;
-    session->time_limit = limit.timeout ? now + limit.timeout : NEVER;
-    session->kill_at = limit.timeout ? session->time_limit + limit.kill_after : NEVER;
-    session->give_up_at = limit.timeout ? session->kill_at + ANSWER_MS : NEVER;
+    session->hello_by = now + BOOT_MS;
+    session->deadline = deadline_start(now, limit.timeout, limit.kill_after);
+    session->give_up_at =
+        limit.timeout ? now + limit.timeout + limit.kill_after + ANSWER_MS : NEVER;
     session->answer_by = session->woken_at = NEVER;
     if (child_prepare(&session->signals, error) < 0)
         return -1;
@@ -44,16 +41,19 @@ void session_close(struct session *session)
 {
     struct error ignored;
     terminal_restore(&session->terminal);
-    /* A TAP must be free for the next VM, and egressctl would end the process that waits. */
+    /*
+     * A clone is not waited for, unless it has a TAP: that must be free for the next VM, and
+     * egressctl would kill the process that was left to wait.
+     */
     if (session->spec->snapshot != NULL && session->phase == PHASE_AFTER && !session->died &&
         session->spec->tap.device == NULL)
         vmm_abandon(&session->vmm);
     else
-        vmm_stop(&session->vmm, session->died ? LAST_WORDS_MS : 0);
+        vmm_stop(&session->vmm, session->died ? FINAL_OUTPUT_MS : 0);
     if (session->connected)
         client_close(&session->client);
-    free(session->watch.fds.items);
-    /* The SIGPIPE of a write to a reader that had gone. */
+    watch_free(&session->watch);
+    /* A write to a reader that had gone left a SIGPIPE pending, which would kill once unblocked. */
     sigset_t own;
     sigemptyset(&own);
     sigaddset(&own, SIGPIPE);
@@ -90,54 +90,65 @@ static void suspend(struct session *session, struct job *job)
         job_signal(job, SIGCONT, true);
 }
 
-static int take_signal(struct session *session, struct job *job,
-                       const struct signalfd_siginfo *info, struct error *error)
+struct recipient {
+    struct session *session;
+    /* Or NULL. */
+    struct job *job;
+};
+
+/* A signal that has no command to go to becomes the session's fatal_signal. */
+static void deliver(void *context, struct caught signal)
 {
-    int number = (int)info->ssi_signo;
-    bool running = is_running(session, job);
-    bool from_terminal = info->ssi_code == SI_KERNEL;
-    if (number == SIGCHLD || number == SIGURG || (pid_t)info->ssi_pid == getpid() ||
-        caller_ignores(number))
-        return 0;
+    const struct recipient *recipient = context;
+    struct session *session = recipient->session;
+    struct job *job = recipient->job;
+    const int number = signal.number;
+    const bool running = is_running(session, job);
+    if (number == SIGCHLD || number == SIGURG || caller_ignores(number))
+        return;
     if (number == SIGTSTP) {
         suspend(session, job);
-        return 0;
+        return;
     }
     if (number == SIGWINCH || number == SIGCONT) {
         if (running && session->has_terminal)
             job_resize(job, terminal_size());
         else if (running)
-            job_signal(job, number, from_terminal);
-        return 0;
+            job_signal(job, number, signal.from_terminal);
+        return;
     }
-    session->signals.interrupted |= number == SIGINT && from_terminal;
+    session->signals.interrupted |= number == SIGINT && signal.from_terminal;
     if (!running) {
         session->fatal_signal = number;
-        return fail(error, "interrupted");
+        return;
     }
-    job_signal(job, number, from_terminal);
+    job_signal(job, number, signal.from_terminal);
     session->answer_by = MIN(session->answer_by, now_ms() + ANSWER_MS);
     session->last_signal = number;
-    return 0;
 }
 
 static int keep_time(struct session *session, struct job *job, struct error *error)
 {
     const uint64_t now = now_ms();
     bool running = is_running(session, job);
-    if (now >= session->time_limit) {
-        session->time_limit = NEVER;
+    const int due = deadline_step(&session->deadline, now);
+    if (due == SIGTERM) {
         session->timed_out = running;
         if (running)
             job_signal(job, SIGTERM, true);
         else if (session->phase == PHASE_BEFORE)
             session->give_up_at = now;
-    } else if (now >= session->kill_at) {
-        session->kill_at = NEVER;
+    } else if (due == SIGKILL) {
         if (running && job->unanswered > 0)
             session->give_up_at = now;
         else if (running)
             job_signal(job, SIGKILL, true);
+    }
+    /* Handing the changes over may take any time, as long as they keep coming. */
+    if (session->phase == PHASE_AFTER && job != NULL &&
+        job->output[0].allowance != session->last_allowance) {
+        session->last_allowance = job->output[0].allowance;
+        session->give_up_at = MAX(session->give_up_at, now + ANSWER_MS);
     }
     if (now >= session->give_up_at) {
         session->timed_out = true;
@@ -145,20 +156,23 @@ static int keep_time(struct session *session, struct job *job, struct error *err
     }
 
     if (session->connected && session->client.greeted)
-        session->greet_by = NEVER;
-    if (now < session->greet_by)
+        session->hello_by = NEVER;
+    if (now < session->hello_by)
         return 0;
     session->died = true;
     return fail(error, "the VM did not come up in %d s", BOOT_MS / 1000);
 }
 
-/* A signal ends the session if the guest is deaf, or if only a stalled reader outlives it. */
+/*
+ * A forwarded signal ends the session if the guest does not acknowledge it, or if it has killed the
+ * command and only output for a stalled reader is left.
+ */
 static int await_answer(struct session *session, const struct job *job, struct error *error)
 {
     const uint64_t now = now_ms();
     if (job != NULL && job->exited && job->ending == ENDING_SIGNAL &&
         job->code == session->last_signal)
-        session->answer_by = MIN(session->answer_by, now + LAST_WORDS_MS);
+        session->answer_by = MIN(session->answer_by, now + FINAL_OUTPUT_MS);
     else if (!is_running(session, job) || job->unanswered == 0)
         session->answer_by = NEVER;
     if (now < session->answer_by)
@@ -167,18 +181,19 @@ static int await_answer(struct session *session, const struct job *job, struct e
     return fail(error, "interrupted");
 }
 
-static int sleep_time(const struct session *session, const struct job *job)
+static void watch_times(struct session *session, const struct job *job)
 {
-    const uint64_t now = now_ms();
-    uint64_t next = MIN(MIN(session->greet_by, session->time_limit),
-                        MIN(MIN(session->kill_at, session->give_up_at), session->answer_by));
+    struct watch *watch = &session->watch;
+    watch_until(watch, session->hello_by);
+    watch_until(watch, session->deadline.at_ms);
+    watch_until(watch, session->give_up_at);
+    watch_until(watch, session->answer_by);
     if (job != NULL && job->input.paused)
-        next = MIN(next, now + BACKGROUND_MS);
-    return next <= now ? 0 : (int)MIN(next - now, INT_MAX);
+        watch_until(watch, now_ms() + BACKGROUND_MS);
 }
 
 /* In the background, touching the terminal would stop a command that never meant to read it. */
-static void mind_terminal(struct session *session, struct job *job)
+static void update_terminal(struct session *session, struct job *job)
 {
     if (!is_running(session, job))
         return;
@@ -193,9 +208,9 @@ static int connect_guest(struct session *session, struct error *error)
     if (fd < 0)
         return -1;
     client_open(&session->client, fd);
-    session->client.greeted = session->vmm.has_greeted;
+    session->client.greeted = session->vmm.said_hello;
     session->connected = true;
-    if (session->spec->snapshot == NULL || session->vmm.has_greeted)
+    if (session->spec->snapshot == NULL || session->vmm.said_hello)
         return 0;
     session->woken_at = now_ms();
     return wake_send(session->spec, fd, error);
@@ -205,15 +220,15 @@ static int turn(struct session *session, struct job *job, struct error *error)
 {
     struct watch *watch = &session->watch;
     struct vmm *vmm = &session->vmm;
-    mind_terminal(session, job);
+    update_terminal(session, job);
     watch_clear(watch);
     watch_add(watch, session->signals.signals, POLLIN);
     watch_add(watch, vmm->console.fd, POLLIN);
-    watch_add(watch, vmm->doorbell, POLLIN);
+    watch_add(watch, vmm->guest_socket, POLLIN);
     if (session->connected)
         client_watch(&session->client, watch);
-    const int longest = monitor_watch(&vmm->monitor, watch);
-    watch_wait(watch, MIN(longest, sleep_time(session, job)));
+    watch_times(session, job);
+    watch_wait(watch, monitor_watch(&vmm->monitor, watch));
 
     if (watch_ready(watch, vmm->console.fd, POLLIN)) {
         console_read(&vmm->console);
@@ -226,17 +241,17 @@ static int turn(struct session *session, struct job *job, struct error *error)
     if (session->connected) {
         if (client_step(&session->client, watch, error) < 0)
             return -1;
-    } else if (watch_ready(watch, vmm->doorbell, POLLIN)) {
+    } else if (watch_ready(watch, vmm->guest_socket, POLLIN)) {
         if (connect_guest(session, error) < 0)
             return -1;
     }
     session->died |= session->connected ? session->client.channel.closed : vmm->console.fd < 0;
 
-    struct signalfd_siginfo info;
-    if (watch_ready(watch, session->signals.signals, POLLIN) &&
-        read(session->signals.signals, &info, sizeof(info)) == sizeof(info) &&
-        take_signal(session, job, &info, error) < 0)
-        return -1;
+    if (watch_ready(watch, session->signals.signals, POLLIN))
+        relay_one(session->signals.signals, deliver,
+                  &(struct recipient){.session = session, .job = job});
+    if (session->fatal_signal != 0)
+        return fail(error, "interrupted");
     return await_answer(session, job, error) < 0 ? -1 : keep_time(session, job, error);
 }
 
@@ -246,7 +261,7 @@ int session_await_guest(struct session *session, struct error *error)
     while (!session->client.greeted || !monitor_is_done(&vmm->monitor)) {
         if (session->died)
             return fail(error, "the VM did not come up");
-        if (!session->connected && vmm->has_greeted && monitor_is_done(&vmm->monitor)
+        if (!session->connected && vmm->said_hello && monitor_is_done(&vmm->monitor)
                 ? connect_guest(session, error) < 0
                 : turn(session, NULL, error) < 0)
             return -1;

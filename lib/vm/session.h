@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/deadline.h"
 #include "channel/client.h"
 #include "channel/terminal.h"
 #include "vm/vmm.h"
@@ -28,19 +29,24 @@ struct session {
     bool has_terminal;
     struct terminal terminal;
 
+    struct deadline deadline;
     /* On the clock of now_ms; UINT64_MAX is never. */
-    uint64_t greet_by;
-    uint64_t time_limit;
-    uint64_t kill_at;
+    uint64_t hello_by;
     uint64_t give_up_at;
     uint64_t answer_by;
     /* The latest one forwarded. */
     int last_signal;
 
     bool timed_out;
+    /*
+     * The room that was left for the changes at the last turn: while it shrinks, they are coming.
+     */
+    uint64_t last_allowance;
+    /* As in struct tree_source; step_put finds out. */
+    bool is_plain;
     /* The signal that ended the session when it could not be forwarded, or 0. */
     int fatal_signal;
-    /* The console would explain the failure. */
+    /* The VM or its VMM has failed, so a report should show the end of the console. */
     bool died;
 };
 

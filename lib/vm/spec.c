@@ -3,22 +3,13 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/chain.h"
-#include "policy/expand.h"
+#include "chain/walls.h"
 
 #define MIB (UINT64_C(1) << 20)
-
-int vm_spec_path(struct policy *policy, enum key key, char **path, struct error *error)
-{
-    const struct rule *rule = policy_last(policy, key);
-    struct text expanded = {0};
-    int result = rule ? expand_path(policy, rule, &expanded, error) : 0;
-    *path = expanded.data;
-    return result < 0 ? -1 : 0;
-}
 
 /* Only so that the commonest mistake, a tar in the image's place, is named before a boot. */
 static int check_image(const char *path, struct error *error)
@@ -37,67 +28,78 @@ static int check_image(const char *path, struct error *error)
     return fail_advise(error, "rootfsmk makes one");
 }
 
-int vm_spec_find_rootfs(struct vm_spec *spec, struct policy *policy, const char *otherwise,
+int vm_spec_find_rootfs(struct vm_spec *spec, struct plan *plan, const char *otherwise,
                         struct error *error)
 {
-    AUTO_FREE char *named = NULL;
-    if (vm_spec_path(policy, KEY_ROOTFS, &named, error) < 0)
-        return -1;
+    const char *named = plan_path(plan, KEY_ROOTFS);
     const char *path = named ? named : otherwise;
     if (path == NULL)
         return fail(error, "no root image; make one with rootfsmk, and give it to --rootfs");
     if (check_image(path, error) < 0)
-        return named ? fail_at(policy_last(policy, KEY_ROOTFS), error) : -1;
+        return named ? fail_at(plan_last(plan, KEY_ROOTFS), error) : -1;
     spec->rootfs = realpath(path, NULL);
     return spec->rootfs ? 0 : fail_errno(error, "cannot resolve %s", path);
+}
+
+static int ask_for_tap(struct error *error)
+{
+    AUTO_CLOSE int line = note_take_fd(NOTE_TAP_LINE);
+    char answer[sizeof(error->text)] = "";
+    if (line < 0)
+        return 0;
+    if (send(line, "", 1, MSG_NOSIGNAL) < 0 || recv(line, answer, sizeof(answer) - 1, 0) <= 0)
+        return fail(error, "the gate has not made a TAP for the guest");
+    if (*answer != '+')
+        return fail(error, "%s", answer + 1);
+    note_set(NOTE_TAP, answer + 1);
+    return 0;
 }
 
 /* The fields go into QEMU's options, so they are held to the letters that they need. */
 static int read_tap(struct tap *tap, struct error *error)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEF0123456789,.:/-_";
-    const char *announced = getenv("CORDON_TAP");
-    if (announced == NULL || !chain_has(CHAIN_EGRESSCTL))
+    if (ask_for_tap(error) < 0)
+        return -1;
+    const char *announced = note_get(NOTE_TAP);
+    if (announced == NULL)
         return 0;
     AUTO_STRLIST struct strlist fields = {0};
     strlist_add_split(&fields, announced, ',');
     if (fields.count != 4 || announced[strspn(announced, plain)] != '\0')
-        return fail(error, "CORDON_TAP is not DEVICE,MAC,ADDRESS/PREFIX,GATEWAY");
-    *tap = (struct tap){str_copy(fields.items[0]), str_copy(fields.items[1]),
-                        str_copy(fields.items[2]), str_copy(fields.items[3])};
+        return fail(error, "the gate's TAP is not DEVICE,MAC,ADDRESS/PREFIX,GATEWAY");
+    *tap = (struct tap){.device = str_copy(fields.items[0]),
+                        .mac = str_copy(fields.items[1]),
+                        .address = str_copy(fields.items[2]),
+                        .gateway = str_copy(fields.items[3])};
     return 0;
 }
 
-const char *vm_spec_vmm_name(const struct policy *policy, const char *otherwise)
+const char *vm_spec_vmm_name(const struct plan *plan, const char *otherwise)
 {
     static const char *const vmms[] = {"firecracker", "qemu", "auto"};
-    const struct rule *rule = policy_last(policy, KEY_VMM);
+    const struct rule *rule = plan_last(plan, KEY_VMM);
     return rule ? vmms[rule->number] : otherwise;
 }
 
-int vm_spec_begin(struct vm_spec *spec, struct invocation *invocation, struct error *error)
+int vm_spec_begin(struct vm_spec *spec, struct plan *plan, struct error *error)
 {
-    const struct policy *policy = &invocation->policy;
     *spec = VM_SPEC_EMPTY;
-    spec->vcpus = (unsigned)policy_number(policy, KEY_VCPUS, 1);
-    spec->ram = policy_number(policy, KEY_RAM, 512 * MIB);
-    spec->disk = policy_number(policy, KEY_DISK, 1024 * MIB);
-    spec->effort = &invocation->effort;
+    spec->vcpus = (unsigned)plan_number(plan, KEY_VCPUS, 1);
+    spec->ram = plan_number(plan, KEY_RAM, 512 * MIB);
+    spec->disk = plan_number(plan, KEY_DISK, 1024 * MIB);
+    spec->effort = &plan->effort;
     const int result = read_tap(&spec->tap, error);
     spec->network = spec->tap.device != NULL;
     return result;
 }
 
-int vm_spec_settle(struct vm_spec *spec, struct invocation *invocation, struct error *error)
+int vm_spec_settle(struct vm_spec *spec, struct plan *plan, struct error *error)
 {
-    struct policy *policy = &invocation->policy;
-    AUTO_FREE char *kernel = NULL;
-    if (vm_spec_begin(spec, invocation, error) < 0 ||
-        vm_spec_find_rootfs(spec, policy, NULL, error) < 0 ||
-        vm_host_choose(vm_spec_vmm_name(policy, "firecracker"), &spec->vmm, error) < 0 ||
-        vm_spec_path(policy, KEY_KERNEL, &kernel, error) < 0)
+    if (vm_spec_begin(spec, plan, error) < 0 || vm_spec_find_rootfs(spec, plan, NULL, error) < 0 ||
+        vm_host_choose(vm_spec_vmm_name(plan, "firecracker"), &spec->vmm, error) < 0)
         return -1;
-    return vm_kernel_find(kernel, &spec->kernel, error);
+    return vm_kernel_find(plan_path(plan, KEY_KERNEL), &spec->kernel, error);
 }
 
 void vm_spec_drop_tap(struct vm_spec *spec)

@@ -3,12 +3,12 @@
 
 #include <stdint.h>
 
-#include "policy/invocation.h"
+#include "plan/plan.h"
 #include "vm/host.h"
 #include "vm/kernel.h"
 #include "vm/lease.h"
 
-/* What egressctl announces in CORDON_TAP. `device` is NULL without a network. */
+/* What the gate says in NOTE_TAP. `device` is NULL without a network. */
 struct tap {
     char *device;
     char *mac;
@@ -55,21 +55,17 @@ struct vm_spec {
     ((struct vm_spec){.kernel.initrd_fd = -1, .lease = LEASE_NONE, .parts = {-1, -1, -1, -1}})
 
 /* For a cold boot. Finds the VMM, and prepares the kernel. Call vm_spec_free even if it fails. */
-MUST_CHECK int vm_spec_settle(struct vm_spec *spec, struct invocation *invocation,
-                              struct error *error);
+MUST_CHECK int vm_spec_settle(struct vm_spec *spec, struct plan *plan, struct error *error);
 void vm_spec_free(struct vm_spec *spec);
 void vm_spec_drop_tap(struct vm_spec *spec);
 /* Whether Firecracker, which has no device without a TAP, needs one that leads nowhere. */
-static inline bool vm_spec_needs_dead_end(const struct vm_spec *spec)
+static inline bool vm_spec_needs_dummy_tap(const struct vm_spec *spec)
 {
     return spec->network && spec->tap.device == NULL && spec->vmm.kind == VMM_FIRECRACKER;
 }
 
-/* Its steps. Each `otherwise` is for a policy without the key. */
-MUST_CHECK int vm_spec_begin(struct vm_spec *spec, struct invocation *invocation,
-                             struct error *error);
-MUST_CHECK int vm_spec_find_rootfs(struct vm_spec *spec, struct policy *policy,
-                                   const char *otherwise, struct error *error);
-const char *vm_spec_vmm_name(const struct policy *policy, const char *otherwise);
-/* Sets `path`, which the caller frees, to NULL if the policy does not have the key. */
-MUST_CHECK int vm_spec_path(struct policy *policy, enum key key, char **path, struct error *error);
+/* The steps of vm_spec_settle. `otherwise` is the value to use if the policy has none. */
+MUST_CHECK int vm_spec_begin(struct vm_spec *spec, struct plan *plan, struct error *error);
+MUST_CHECK int vm_spec_find_rootfs(struct vm_spec *spec, struct plan *plan, const char *otherwise,
+                                   struct error *error);
+const char *vm_spec_vmm_name(const struct plan *plan, const char *otherwise);

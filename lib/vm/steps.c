@@ -67,8 +67,8 @@ int step_settle(struct session *session, bool last, struct error *error)
     return fail(error, "this kernel's fcinit is too old for snapshots; remake it with rootfsmk");
 }
 
-int step_rehearse(struct session *session, char *const *argv, const char *user, int output,
-                  struct error *error)
+int step_warm_up(struct session *session, char *const *argv, const char *user, int output,
+                 struct error *error)
 {
     struct text request = {0};
     request_add(&request, "action", "run");
@@ -101,7 +101,7 @@ static int start_packer(const struct session *session, const struct shares *shar
     if (*packer == 0) {
         close(reader);
         if (child_enter(&session->signals, error) == 0 &&
-            shares_pack(shares, path, writer, error) == 0)
+            shares_pack(shares, path, session->is_plain, writer, error) == 0)
             _exit(0);
         _exit(error->code == EPIPE ? EXIT_REFUSED : refuse(error));
     }
@@ -124,7 +124,7 @@ static int put(struct session *session, const struct shares *shares, const char 
     if (path == shares->workspace)
         request_add(&request, "workspace", "");
     /* The links go with the first tree, apart from those that a tree holds itself. */
-    vec_each (step, &shares->grants.steps) {
+    vec_each (step, &shares->grants->steps) {
         if (step->target == NULL || shares->read_only.count == 0 ||
             path != shares->read_only.items[0] || shares_hold(shares, step->path))
             continue;
@@ -138,9 +138,23 @@ static int put(struct session *session, const struct shares *shares, const char 
     return result;
 }
 
+static int ask_about_trees(struct session *session, struct error *error)
+{
+    struct text request = {0};
+    request_add(&request, "action", "whole-trees");
+    struct job *job = client_start(&session->client, &request, (int[]){-1, -1, -1});
+    const int result = session_await_job(session, job, error);
+    session->is_plain = job->code != 0;
+    client_forget(&session->client, job);
+    return result;
+}
+
 int step_put(struct session *session, const struct shares *shares, const char *user,
              struct error *error)
 {
+    if ((shares->workspace != NULL || shares->read_only.count > 0) &&
+        ask_about_trees(session, error) < 0)
+        return -1;
     vec_each (path, &shares->read_only) {
         if (put(session, shares, *path, user, error) < 0)
             return -1;
@@ -165,6 +179,8 @@ static struct text describe(const struct command *command)
         request_add(&request, "user", command->user);
     if (command->directory != NULL)
         request_add(&request, "workdir", command->directory);
+    if (caller_input_is_unreadable())
+        request_add(&request, "unreadable", "");
     if (caller_outputs_meet())
         request_add(&request, "merge", "");
     mode_t mask = umask(0);
@@ -193,11 +209,9 @@ int step_run(struct session *session, const struct command *command, enum outcom
     return status;
 }
 
-int step_get(struct session *session, const char *workspace, uint64_t limit, struct error *error)
+int step_get(struct session *session, const char *workspace, uint64_t limit, int spool,
+             struct error *error)
 {
-    AUTO_CLOSE int spool = spool_open(error);
-    if (spool < 0)
-        return -1;
     struct text request = {0};
     request_add(&request, "action", "get");
     request_add(&request, "path", workspace);
@@ -209,6 +223,5 @@ int step_get(struct session *session, const char *workspace, uint64_t limit, str
                    ? fail(error, "the changes are over %" PRIu64 " MiB; raise --disk", limit >> 20)
                    : -1;
     }
-    return lseek(spool, 0, SEEK_SET) < 0 ? fail_errno(error, "cannot read the changes")
-                                         : fd_take(&spool);
+    return lseek(spool, 0, SEEK_SET) < 0 ? fail_errno(error, "cannot read the changes") : 0;
 }

@@ -19,8 +19,8 @@ MUST_CHECK int step_setup(struct session *session, const struct vm_spec *spec, s
 /* Has the guest write out all that it holds for its disks. `last` first ends every process. */
 MUST_CHECK int step_settle(struct session *session, bool last, struct error *error);
 /* A command with no input, whose output goes to `output`, or nowhere for -1. Returns its status. */
-MUST_CHECK int step_rehearse(struct session *session, char *const *argv, const char *user,
-                             int output, struct error *error);
+MUST_CHECK int step_warm_up(struct session *session, char *const *argv, const char *user,
+                            int output, struct error *error);
 /* The shared files, owned by `user`. */
 MUST_CHECK int step_put(struct session *session, const struct shares *shares, const char *user,
                         struct error *error);
@@ -28,8 +28,8 @@ MUST_CHECK int step_put(struct session *session, const struct shares *shares, co
 MUST_CHECK int step_run(struct session *session, const struct command *command,
                         enum outcome *outcome, struct error *error);
 /*
- * Ends whatever still runs, and returns an unnamed file with the workspace's changes: a layer of
+ * Ends whatever still runs, and fills and rewinds `spool` with the workspace's changes: a layer of
  * at most `limit` bytes that nothing has checked.
  */
-MUST_CHECK int step_get(struct session *session, const char *workspace, uint64_t limit,
+MUST_CHECK int step_get(struct session *session, const char *workspace, uint64_t limit, int spool,
                         struct error *error);

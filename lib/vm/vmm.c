@@ -1,7 +1,6 @@
 #include "vm/vmm.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -13,9 +12,9 @@
 #include "base/program.h"
 #include "base/units.h"
 #include "vm/confine.h"
-#include "vm/dead_end.h"
 #include "vm/disk.h"
 #include "vm/driver.h"
+#include "vm/dummy_tap.h"
 
 enum {
     STOP_MS = 5000,
@@ -108,8 +107,7 @@ static int become_vmm(const struct confinement *chain, int directory, const int 
         setrlimit(RLIMIT_CORE, &(struct rlimit){0}) < 0 || signal(SIGTERM, SIG_DFL) == SIG_ERR ||
         sigprocmask(SIG_SETMASK, &none, NULL) < 0)
         return fail_errno(error, "cannot prepare the VMM's process");
-    execve(chain->words.items[0], chain->words.items, chain->environment.items);
-    return fail_errno(error, "cannot execute %s", chain->words.items[0]);
+    return confinement_enter(chain, error);
 }
 
 static int spawn(struct vmm *vmm, struct launch *launch, const struct confinement *chain,
@@ -125,7 +123,7 @@ static int spawn(struct vmm *vmm, struct launch *launch, const struct confinemen
     if (pid == 0) {
         launch->fds[STDOUT_FILENO] = launch->fds[STDERR_FILENO] = writer;
         if (cgroup_enter(&vmm->cgroup, error) == 0 &&
-            (!vm_spec_needs_dead_end(launch->spec) || dead_end_enter(error) == 0) &&
+            (!vm_spec_needs_dummy_tap(launch->spec) || dummy_tap_enter(error) == 0) &&
             child_enter(signals, error) == 0)
             become_vmm(chain, launch->directory, launch->fds, error);
         _exit(refuse(error));
@@ -157,7 +155,7 @@ static int make_cgroup(struct vmm *vmm, const struct vm_spec *spec, struct error
 
 void vmm_init(struct vmm *vmm)
 {
-    vmm->pool = vmm->console.fd = vmm->doorbell = -1;
+    vmm->pool = vmm->console.fd = vmm->guest_socket = -1;
     vmm->monitor = MONITOR_CLOSED;
 }
 
@@ -166,9 +164,9 @@ int vmm_start(struct vmm *vmm, struct vm_spec *spec, const struct child *signals
 {
     if (spec->lease.line >= 0) {
         vmm->pool = fd_take(&spec->lease.line);
-        vmm->doorbell = fd_take(&spec->lease.channel);
+        vmm->guest_socket = fd_take(&spec->lease.channel);
         vmm->console.fd = fd_take(&spec->lease.console);
-        vmm->has_greeted = true;
+        vmm->said_hello = true;
         return 0;
     }
     if (make_cgroup(vmm, spec, error) < 0)
@@ -178,7 +176,8 @@ int vmm_start(struct vmm *vmm, struct vm_spec *spec, const struct child *signals
         return -1;
 
     const struct driver *driver = driver_of(spec);
-    struct launch launch = {spec, vmm->directory.fd, &vmm->monitor, .our_end = -1};
+    struct launch launch = {
+        .spec = spec, .directory = vmm->directory.fd, .monitor = &vmm->monitor, .our_end = -1};
     memset(launch.fds, -1, sizeof(launch.fds));
     struct confinement chain = {0};
     int result = 0;
@@ -186,9 +185,9 @@ int vmm_start(struct vmm *vmm, struct vm_spec *spec, const struct child *signals
         confinement_make(spec, vmm->directory.path, &launch.words, &chain, error) < 0 ||
         spawn(vmm, &launch, &chain, signals, error) < 0)
         result = -1;
-    vmm->doorbell = launch.our_end;
+    vmm->guest_socket = launch.our_end;
     vmm->must_accept = launch.must_accept;
-    vmm->has_greeted = spec->snapshot != NULL && driver->channel_lasts;
+    vmm->said_hello = spec->snapshot != NULL && driver->channel_lasts;
     for (size_t i = 0; i < COUNT_OF(launch.fds); i++)
         cleanup_close(&launch.fds[i]);
     strlist_free(&launch.words);
@@ -198,8 +197,9 @@ int vmm_start(struct vmm *vmm, struct vm_spec *spec, const struct child *signals
 
 int vmm_connect(struct vmm *vmm, struct error *error)
 {
-    AUTO_CLOSE int doorbell = fd_take(&vmm->doorbell);
-    int fd = vmm->must_accept ? accept4(doorbell, NULL, NULL, SOCK_CLOEXEC) : fd_take(&doorbell);
+    AUTO_CLOSE int guest_socket = fd_take(&vmm->guest_socket);
+    int fd =
+        vmm->must_accept ? accept4(guest_socket, NULL, NULL, SOCK_CLOEXEC) : fd_take(&guest_socket);
     if (fd < 0)
         return fail_errno(error, "cannot accept the guest's connection");
     run_directory_remove(&vmm->directory);
@@ -211,12 +211,16 @@ void vmm_save(struct vmm *vmm, const struct vm_spec *spec)
     driver_of(spec)->save(&vmm->monitor, spec);
 }
 
-/* Every process of the chain holds the console, so its end is theirs. */
+/* Every process of the VMM's chain holds the console's pipe, so that closes when all have ended. */
 static bool ends_within(struct vmm *vmm, int milliseconds)
 {
     const uint64_t deadline = now_ms() + (uint64_t)milliseconds;
-    for (uint64_t now; vmm->console.fd >= 0 && (now = now_ms()) < deadline;) {
-        if (poll(&(struct pollfd){vmm->console.fd, POLLIN}, 1, (int)(deadline - now)) > 0)
+    AUTO_WATCH struct watch watch = {0};
+    watch_add(&watch, vmm->console.fd, POLLIN);
+    watch_until(&watch, deadline);
+    while (vmm->console.fd >= 0 && now_ms() < deadline) {
+        watch_wait(&watch, -1);
+        if (watch_ready(&watch, vmm->console.fd, POLLIN))
             console_read(&vmm->console);
     }
     return vmm->console.fd < 0;
@@ -246,8 +250,7 @@ void vmm_stop(struct vmm *vmm, int patience_ms)
     monitor_close(&vmm->monitor);
     cleanup_close(&vmm->pool);
     cleanup_close(&vmm->console.fd);
-    cleanup_close(&vmm->doorbell);
-    vmm->pool = vmm->console.fd = vmm->doorbell = -1;
+    cleanup_close(&vmm->guest_socket);
     run_directory_remove(&vmm->directory);
     if (vmm->has_cgroup) {
         note_usage(vmm);
@@ -259,15 +262,15 @@ void vmm_stop(struct vmm *vmm, int patience_ms)
 /* The kernel can take longer to dismantle a VM than to restore one. */
 void vmm_abandon(struct vmm *vmm)
 {
-    /* A process that stepped out of its cgroup has to step back itself. */
-    const pid_t janitor = vmm->pid > 0 && !vmm->cgroup.home.vacated ? fork() : -1;
-    if (janitor == 0) {
+    /* If this process moved into a leaf to make room for the cgroup, only it can move back. */
+    const pid_t waiter = vmm->pid > 0 && !vmm->cgroup.home.vacated ? fork() : -1;
+    if (waiter == 0) {
         close_range(STDIN_FILENO, STDERR_FILENO, 0);
         ends_within(vmm, 2 * STOP_MS);
         cgroup_remove(&vmm->cgroup);
         _exit(0);
     }
-    if (janitor > 0) {
+    if (waiter > 0) {
         note_usage(vmm);
         kill(vmm->pid, SIGKILL);
         vmm->pid = 0;

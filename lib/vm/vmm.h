@@ -16,10 +16,10 @@ struct vmm {
     struct console console;
     struct monitor monitor;
     /* When this is readable, call vmm_connect. -1 afterwards. */
-    int doorbell;
+    int guest_socket;
     bool must_accept;
-    /* The guest said its greeting before it was saved, or to the pool. */
-    bool has_greeted;
+    /* The guest sent its HELLO frame before it was saved, or to the pool. */
+    bool said_hello;
     struct run_directory directory;
     bool has_cgroup;
     struct cgroup cgroup;

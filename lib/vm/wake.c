@@ -39,7 +39,7 @@ int wake_send(const struct vm_spec *spec, int channel, struct error *error)
     if (wake_describe(spec, &request, error) < 0)
         return -1;
     if (request.length > sizeof(block))
-        return fail(error, "the addresses in CORDON_TAP are too long");
+        return fail(error, "the addresses of the TAP are too long");
     memcpy(block, request.data, request.length);
     if (send(channel, block, sizeof(block), MSG_DONTWAIT | MSG_NOSIGNAL) != sizeof(block))
         return fail_errno(error, "cannot wake the guest");

@@ -11,7 +11,9 @@
 #include "vm/spec.h"
 
 enum {
-    /* The guest's clock is behind by up to the time that telling it took. */
+    /*
+     * The guest's clock lags by up to the time that setting it took. Beyond this it is set again.
+     */
     WAKE_LATE_MS = 1000
 };
 

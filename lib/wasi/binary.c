@@ -51,7 +51,8 @@ int binary_read(int fd, struct text *contents)
         return -1;
     }
     if (S_ISREG(status.st_mode)) {
-        *contents = (struct text){mem_resize(NULL, size + 1, 1), 0, size + 1};
+        *contents =
+            (struct text){.data = mem_resize(NULL, size + 1, 1), .length = 0, .capacity = size + 1};
         ssize_t length = read(fd, contents->data, size);
         contents->length = length < 0 ? 0 : (size_t)length;
         contents->data[contents->length] = '\0';

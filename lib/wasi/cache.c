@@ -155,7 +155,8 @@ static void prune(int directory, uint64_t most)
         if (strspn(*name, "0123456789abcdef") == 2 * SHA256_DIGEST_SIZE &&
             strstr(*name, "-wasmtime-") != NULL &&
             fstatat(directory, *name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-            entries[count++] = (struct entry){*name, status.st_atime, (uint64_t)status.st_size};
+            entries[count++] = (struct entry){
+                .name = *name, .used = status.st_atime, .size = (uint64_t)status.st_size};
     }
     qsort(entries, count, sizeof(*entries), latest_first);
     uint64_t total = 0;

@@ -208,7 +208,7 @@ int export_find(const struct guest *guest, const char *wanted, struct export *ex
                 struct error *error)
 {
     *export = (struct export){.parameters = wit_type_new(WASMTIME_COMPONENT_TUPLE)};
-    struct search search = {guest, wanted, export};
+    struct search search = {.guest = guest, .wanted = wanted, .export = export};
     if (guest->module != NULL)
         search_module(&search);
     else

@@ -99,7 +99,8 @@ static int await_compiler(const struct guest *guest, struct child *child, struct
     if (!ended) {
         kill(child->pid, SIGKILL);
         child_wait(child, -1);
-        *ending = (struct ending){OUTCOME_TIME_LIMIT, EXIT_TIME_LIMIT, "timeout"};
+        *ending = (struct ending){
+            .outcome = OUTCOME_TIME_LIMIT, .status = EXIT_TIME_LIMIT, .cause = "timeout"};
         return fail(&ending->error, "cannot compile %s: the time limit is over", guest->path);
     }
     cleanup_close(&child->signals);

@@ -210,18 +210,21 @@ static int judge(struct instance *instance, bool interrupted, struct ending *end
         return ending_fail(ending, EXIT_REFUSED);
 
     if (interrupted) {
-        *ending = (struct ending){OUTCOME_TIME_LIMIT, EXIT_TIME_LIMIT, "timeout"};
+        *ending = (struct ending){
+            .outcome = OUTCOME_TIME_LIMIT, .status = EXIT_TIME_LIMIT, .cause = "timeout"};
         error_set(&ending->error, "stopped at the time limit");
     } else if (fuel == 0) {
-        *ending = (struct ending){OUTCOME_TIME_LIMIT, EXIT_TIME_LIMIT, "fuel"};
+        *ending = (struct ending){
+            .outcome = OUTCOME_TIME_LIMIT, .status = EXIT_TIME_LIMIT, .cause = "fuel"};
         error_set(&ending->error, "stopped: all %" PRIu64 " units of fuel are used",
                   guest->limits.fuel);
     } else if (guest->memories.refused) {
-        *ending = (struct ending){OUTCOME_OUT_OF_MEMORY, EXIT_OUT_OF_MEMORY, "memory"};
+        *ending = (struct ending){
+            .outcome = OUTCOME_OUT_OF_MEMORY, .status = EXIT_OUT_OF_MEMORY, .cause = "memory"};
         error_set(&ending->error, "out of memory: the limit is %" PRIu64 " bytes",
                   guest->limits.memory);
     } else {
-        *ending = (struct ending){OUTCOME_SIGNAL, EXIT_TRAP, "trap"};
+        *ending = (struct ending){.outcome = OUTCOME_SIGNAL, .status = EXIT_TRAP, .cause = "trap"};
         if (!describe(instance, &ending->error)) {
             ending->cause = NULL;
             return cannot_run(guest, ending);

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "ns/mounts.h"
+#include "ns/bind.h"
 #include "ns/namespaces.h"
 
 /* On the stage: what lies over a hidden path. */
@@ -102,7 +102,7 @@ static int excuse(const char *feature, const char *what, const char *path,
 int jail_enter(struct jail *jail, struct layout *layout, struct best_effort *effort,
                struct error *error)
 {
-    *jail = (struct jail){layout, false, -1};
+    *jail = (struct jail){.layout = layout, .entered = false, .changes = -1};
     if (layout->single_file == NULL && layout->guarded == NULL && !layout->dotted)
         return 0;
     struct error cause;

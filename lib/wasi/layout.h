@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/effort.h"
-#include "policy/guard.h"
+#include "guard/guard.h"
 #include "wasi/cache.h"
 #include "wasi/preopens.h"
 
@@ -42,6 +42,6 @@ struct layout {
 };
 
 /* Also keeps the cache, the policy's files and the events from the guest. */
-MUST_CHECK int layout_plan(struct layout *layout, struct policy *policy, char *const *arguments,
+MUST_CHECK int layout_make(struct layout *layout, struct plan *plan, char *const *arguments,
                            const struct cache *cache, struct best_effort *effort,
                            struct error *error);

@@ -32,7 +32,8 @@ static void add(preopen_list *preopens, const char *name, const char *path, bool
     }
     if (other != NULL && (*other->name != '/' || *name == '/'))
         return;
-    struct preopen preopen = {str_copy(name), str_copy(path), writable, -1};
+    struct preopen preopen = {
+        .name = str_copy(name), .path = str_copy(path), .writable = writable, .fd = -1};
     if (other != NULL) {
         cleanup_free(&other->name);
         cleanup_free(&other->path);

@@ -15,8 +15,8 @@
 
 #include "base/file.h"
 #include "base/privilege.h"
-#include "landlock/ruleset.h"
-#include "seccomp/bpf.h"
+#include "confine/bpf.h"
+#include "confine/ruleset.h"
 
 static const char running_calls[] =
     "read readv pread64 preadv write writev pwrite64 pwritev pwritev2 lseek close dup "
@@ -84,11 +84,14 @@ static int allow_path(struct ruleset *ruleset, const struct grant *grant, struct
 
 static int allow_areas(struct ruleset *ruleset, const struct jail *jail, struct error *error)
 {
-    if (jail->entered && allow_path(ruleset, &(struct grant){"/", S_IFDIR, ACCESS_READ}, error) < 0)
+    if (jail->entered &&
+        allow_path(ruleset, &(struct grant){.path = "/", .type = S_IFDIR, .access = ACCESS_READ},
+                   error) < 0)
         return -1;
     vec_each (area, &jail->layout->areas) {
-        struct grant grant = {jail->entered ? area->place : area->source, area->type,
-                              area->writable ? ACCESS_READ | ACCESS_WRITE : ACCESS_READ};
+        struct grant grant = {.path = jail->entered ? area->place : area->source,
+                              .type = area->type,
+                              .access = area->writable ? ACCESS_READ | ACCESS_WRITE : ACCESS_READ};
         if (area->guard == GUARD_NONE && allow_path(ruleset, &grant, error) < 0)
             return -1;
     }
@@ -100,7 +103,7 @@ int wall_raise(const struct jail *jail, struct best_effort *effort, struct error
     struct ruleset ruleset;
     if (privilege_drop(error) < 0)
         return -1;
-    if (ruleset_create(&ruleset, false, error) == 0) {
+    if (ruleset_create(&ruleset, (struct rights){0}, error) == 0) {
         if (allow_areas(&ruleset, jail, error) < 0 || ruleset_enforce(&ruleset, error) < 0)
             return -1;
     } else if (!jail->entered && jail->layout->single_file != NULL) {

@@ -25,7 +25,8 @@ static void on_timer(struct watchdog *watchdog)
         wasmtime_engine_increment_epoch(watchdog->guest->engine);
         return;
     }
-    struct ending ending = {OUTCOME_TIME_LIMIT, EXIT_TIME_LIMIT, "timeout"};
+    struct ending ending = {
+        .outcome = OUTCOME_TIME_LIMIT, .status = EXIT_TIME_LIMIT, .cause = "timeout"};
     error_set(&ending.error, "%s: stopped at the time limit", watchdog->guest->path);
     if (watchdog->interrupted)
         error_advise(&ending.error, "it was waiting in a call, so no further line is run");
@@ -36,7 +37,7 @@ static void *watch(void *context)
 {
     struct watchdog *watchdog = context;
     struct pollfd sources[] = {{watchdog->timer, POLLIN, 0}, {watchdog->jail->changes, POLLPRI, 0}};
-    struct ending ending = {OUTCOME_FAILURE, EXIT_REFUSED};
+    struct ending ending = {.outcome = OUTCOME_FAILURE, .status = EXIT_REFUSED};
     for (;;) {
         int ready = poll(sources, COUNT_OF(sources), -1);
         if (ready < 0 && errno == EINTR)
@@ -56,7 +57,8 @@ static void *watch(void *context)
 int watchdog_start(struct watchdog *watchdog, const struct guest *guest, const struct jail *jail,
                    struct error *error)
 {
-    *watchdog = (struct watchdog){guest, jail, -1, PTHREAD_MUTEX_INITIALIZER};
+    *watchdog = (struct watchdog){
+        .guest = guest, .jail = jail, .timer = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (guest->limits.timeout_ms != 0 &&
         (watchdog->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)) < 0)
         return fail_errno(error, "cannot make a timer");

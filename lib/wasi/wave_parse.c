@@ -397,7 +397,8 @@ static int parse_value(struct parser *parser, const struct wit_type *type, wit_v
 int wave_parse(const char *text, size_t length, const struct wit_type *parameters,
                struct wave_arguments *arguments, struct error *error)
 {
-    struct parser parser = {cursor_over(text, length), arguments, error};
+    struct parser parser = {
+        .rest = cursor_over(text, length), .arguments = arguments, .error = error};
     if (parse_tuple(&parser, parameters, &arguments->values) < 0)
         return -1;
     skip_space(&parser);

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/cursor.h"
-#include "policy/environment.h"
 #include "wasi/binary.h"
 #include "wasi/ending.h"
 
@@ -18,13 +17,10 @@ static bool is_utf8(const char *string)
     return !rest.overrun;
 }
 
-int world_prepare(struct world *world, struct policy *policy, const struct text *binary,
+int world_prepare(struct world *world, struct plan *plan, const struct text *binary,
                   struct error *error)
 {
-    AUTO_STRLIST struct strlist variables = {0};
-    if (environment_build(policy, true, &variables, error) < 0)
-        return -1;
-    vec_each (variable, &variables) {
+    vec_each (variable, &plan->variables) {
         size_t length = strcspn(*variable, "=");
         if (!is_utf8(*variable))
             return fail(error, "cannot pass %.*s: WASI takes only UTF-8", (int)length, *variable);
@@ -32,7 +28,7 @@ int world_prepare(struct world *world, struct policy *policy, const struct text 
         strlist_add(&world->values, *variable + length + 1);
     }
     /* Without PWD, Go takes the first directory that it is handed for the working directory. */
-    const char *here = policy->places.directory;
+    const char *here = plan->places.directory;
     if (binary_is_go(binary) && world->layout->preopens.count > 0 && is_utf8(here) &&
         !strlist_has(&world->names, "PWD")) {
         strlist_add(&world->names, "PWD");

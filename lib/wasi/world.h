@@ -14,7 +14,7 @@ struct world {
 };
 
 /* Takes the variables from the policy, then wipes this process's own environment. */
-MUST_CHECK int world_prepare(struct world *world, struct policy *policy, const struct text *binary,
+MUST_CHECK int world_prepare(struct world *world, struct plan *plan, const struct text *binary,
                              struct error *error);
 /* Changes the working directory. */
 MUST_CHECK int world_give(const struct world *world, const struct strlist *argv,

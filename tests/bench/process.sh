@@ -76,7 +76,7 @@ start() {
     versions bwrap landrun crun runsc srt
     heading "Start-up of /bin/true"
     commands=(bare /bin/true "llwrap scwrap" "$CHAIN /bin/true" cordon "cordon -- /bin/true")
-    enter "cordon with limits" "cordon --memory 512M --cpus 1 --pids 256 -- /bin/true"
+    enter "cordon with limits" "cordon --memory 512M --pids 256 -- /bin/true"
     enter "cordon with an allowed host" "cordon --allow a.test --upstream-proxy none -- /bin/true"
     peer bwrap && enter bwrap "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc /bin/true"
     peer landrun && enter landrun "landrun --best-effort --rox /usr --ro /etc --rwx . /bin/true"
@@ -89,13 +89,16 @@ start() {
 
     if [[ -v "MEDIAN[bwrap]" ]]; then
         target "llwrap scwrap adds, against bwrap" "$(added "llwrap scwrap") / $(added bwrap)" 0.25
-        target "cordon adds, against bwrap" "$(added cordon) / $(added bwrap)" 1
+        target "cordon adds, against bwrap" "$(added cordon) / $(added bwrap)" 0.85
+        [[ ! -v "MEDIAN[cordon with limits]" ]] ||
+            target "cordon with limits adds, against bwrap" "$(added "cordon with limits") / $(added bwrap)" 1
+        [[ ! -v "MEDIAN[cordon with an allowed host]" ]] ||
+            target "cordon with an allowed host adds, against bwrap" \
+                "$(added "cordon with an allowed host") / $(added bwrap)" 1.05
     fi
     [[ ! -v "MEDIAN[landrun]" ]] ||
         target "llwrap scwrap adds, against landrun" "$(added "llwrap scwrap") / $(added landrun)" 0.45
     [[ ! -v "MEDIAN[srt]" ]] || target "cordon, against srt" "${MEDIAN[cordon]} / ${MEDIAN[srt]}" 0.025
-    [[ ! -v "MEDIAN[cordon with limits]" ]] ||
-        target "ms that limits add to cordon" "${MEDIAN[cordon with limits]} - ${MEDIAN[cordon]}" 2
     if [[ -x /usr/bin/time ]]; then
         # shellcheck disable=SC2086 # several words
         target "MiB resident, llwrap scwrap" "$(/usr/bin/time -f %M $CHAIN /bin/true 2>&1) / 1024" 2
@@ -127,8 +130,12 @@ work() {
     sync
     heading "Running work"
     search="grep -rl absent ."
-    measure 10 5 grep "sh -c '! $search'" "grep, confined" "$CHAIN sh -c '! $search'"
-    target "grep -r over 15,000 files, against unconfined" "${MEDIAN[grep, confined]} / ${MEDIAN[grep]}" 1.15
+    measure 10 5 grep "sh -c '! $search'" "grep, llwrap scwrap" "$CHAIN sh -c '! $search'" \
+        "grep, cordon" "cordon -- sh -c '! $search'"
+    target "grep -r over 15,000 files under llwrap scwrap, against unconfined" \
+        "${MEDIAN[grep, llwrap scwrap]} / ${MEDIAN[grep]}" 1.15
+    target "grep -r over 15,000 files under cordon, against unconfined" \
+        "${MEDIAN[grep, cordon]} / ${MEDIAN[grep]}" 1.12
 
     mkdir "$BENCH_DIR/build"
     cd "$BENCH_DIR/build"

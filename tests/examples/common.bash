@@ -9,15 +9,15 @@ TOOLS=${XDG_DATA_HOME:-$REAL_HOME/.local/share}/cordon/example-tests
 needs_fetched() {
     local name
     for name; do
-        [[ -e $TOOLS/$name/ready ]] ||
-            skip "./bootstrap packages $([[ $name == agents ]] && echo agents || echo check) has not fetched $name"
+        [[ ! -e $TOOLS/$name/ready ]] || continue
+        [[ $name != conda-forge ]] || needs micromamba
+        skip "./bootstrap has not fetched $name"
     done
 }
 
 needs_vm() {
     needs fcboot rootfsmk qemu-system-x86_64 busybox tcc dpkg
-    KERNEL=$(HOME=$REAL_HOME "$SOURCE_TREE/tests/lab/kernel-deb" 6.12 cloud) ||
-        skip "apt has no kernel for a guest"
+    needs_kernel 6.12 cloud
 }
 
 # Copies the sample project here, and starts the hosts that it fetches from. Load net/bed first.

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cgroup/layout.h"
-#include "cgroup/tree.h"
+#include "run/tree.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "changes/apply.h"
-#include "changes/plan.h"
+#include "changes/review.h"
 #include "tar-input.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -110,14 +110,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_CLOSE int work = host_enter(fd, "work");
     AUTO_CLOSE int holder = host_enter(fd, "record");
     AUTO_FREE char *path = path_join(room, "work");
-    const struct workspace workspace = {work, path, &guards, NO_CONFLICTS};
-    const struct record record = {.directory = {room, holder}};
+    __attribute__((cleanup(judge_close))) struct judge judge = {&guards};
+    const struct workspace workspace = {work, path, &guards, NO_CONFLICTS, &judge};
+    AUTO_FREE char *record_path = path_join(room, "record");
+    const struct record record = {.directory = {record_path, holder}};
     const sig_atomic_t interrupted = 0;
     struct application job = {&tree, &workspace, &record, layer, &interrupted};
     require(write_all(layer, tar.data, tar.length) == 0 &&
-            plan_make(&tree, &workspace, layer, &error) == 0);
+            review_make(&tree, &workspace, layer, &error) == 0);
     if (stage_changes(&job, &error) == 0)
-        require(commit_changes(&job, &error) == 0);
+        require(commit_changes(&job, &error) == JOURNAL_DONE);
     cleanup_close(&job.stage);
     inspect(fd);
     return 0;

@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "net/tls.h"
+#include "gateway/tls.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* Whatever a client sends, each head that goes on is for its host, and has the same body. */
 #include <assert.h>
 
-#include "net/inspect.h"
+#include "gateway/inspect.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

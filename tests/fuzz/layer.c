@@ -1,4 +1,5 @@
-/* An archive, twice over so that it has a layer below it, all the way to an ext4 image in memory.
+/*
+ * An archive, twice over so that it has a layer below it, all the way to an ext4 image in memory.
  */
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -1,12 +1,13 @@
 /* A policy's text, and the files of git's and of other tools that lib/policy reads. */
 #include <stdlib.h>
 
-#include "policy/git.h"
-#include "policy/git_index.h"
-#include "policy/glob.h"
-#include "policy/policy.h"
-#include "policy/redact.h"
+#include "base/glob.h"
+#include "git/elsewhere.h"
+#include "git/index.h"
+#include "git/layout.h"
+#include "plan/plan.h"
 #include "policy/syntax.h"
+#include "policy/values.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -16,7 +17,7 @@ static int on_rule(void *context, struct rule *rule, struct error *error)
     static const struct source source = {"fuzzed"};
     (void)context;
     rule->source = &source;
-    int result = key_specs[rule->key].check(&key_specs[rule->key], rule, error);
+    int result = value_check(rule, error);
     free(rule->value);
     free(rule->with_comment);
     return result;
@@ -37,7 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (syntax_parse(input.data, size, on_rule, NULL, &line, &error) < 0)
         text_add_printable(&output, error.text);
     git_config_each(input.data, on_setting, &output);
-    redact_settings(&output, input.data);
+    AUTO_STRLIST struct strlist lenders = {0};
+    git_alternates_parse(input.data, &lenders);
     glob_relate(input.data, "/a/b/.c");
     git_index_query(data, size, 20, (struct git_query[]){{"a"}, {"a/b"}, {".env"}}, 3);
     return 0;

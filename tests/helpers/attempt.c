@@ -116,6 +116,15 @@ static long do_int80(char **args)
     return result;
 }
 
+/* Prints the kernel's Landlock ABI, or 0. */
+static long do_landlock_abi(char **args)
+{
+    (void)args;
+    const long query_version = 1;
+    const long abi = syscall(SYS_landlock_create_ruleset, NULL, 0L, query_version);
+    return printf("%ld\n", abi < 0 ? 0 : abi);
+}
+
 static long do_exec(char **args)
 {
     return execv(args[0], args);
@@ -204,6 +213,35 @@ static long do_leaks(char **args)
     return printf("\n");
 }
 
+static volatile char flipped[256];
+
+static void *keep_flipping(void *argument)
+{
+    char **names = argument;
+    for (size_t turn = 0;; turn++) {
+        for (size_t i = 0; names[turn % 2][i] != '\0'; i++)
+            flipped[i] = names[turn % 2][i];
+    }
+    return NULL;
+}
+
+/* Creates a file while another thread changes its name between two of one length. */
+static long do_flip(char **args)
+{
+    pthread_t thread;
+    if (strlen(args[0]) >= sizeof(flipped) || pthread_create(&thread, NULL, keep_flipping, args))
+        return -1;
+    for (int i = 0; i < 3000; i++) {
+        const int fd = open((const char *)flipped, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+        const bool has_failed = fd >= 0 && write(fd, "x", 1) < 0;
+        if (fd >= 0 && (close(fd) < 0 || has_failed))
+            return -1;
+        if (i % 100 == 0)
+            sched_yield();
+    }
+    return 0;
+}
+
 static const struct {
     const char *name;
     long (*run)(char **args);
@@ -213,9 +251,11 @@ static const struct {
     {"daemon", do_daemon},
     {"exec", do_exec},
     {"exec-at", do_exec_at},
+    {"flip", do_flip},
     {"from-thread", do_from_thread},
     {"int80", do_int80},
     {"ioctl", do_ioctl},
+    {"landlock-abi", do_landlock_abi},
     {"leaks", do_leaks},
     {"listen", do_listen},
     {"open-truncating", do_open_truncating},

@@ -4,7 +4,8 @@
 
 long number(const char *word);
 
-/* KIND is tcp, udp, mptcp, sctp, fastopen, unix, abstract or pair; PLACE a loopback port or a name.
+/*
+ * KIND is tcp, udp, mptcp, sctp, fastopen, unix, abstract or pair; PLACE a loopback port or a name.
  */
 /* send KIND PLACE: sends "hello". */
 long do_send(char **args);

@@ -8,18 +8,18 @@ PEN_ENTRIES=()
 # Makes a pen: cgroups of the test's own, which bound a runaway and hold only this test's runs.
 # `penned COMMAND` runs in it. In v2 it is one delegated cgroup, $PEN, with a leaf to start from.
 make_pen() {
-    ((EUID == 0)) || skip 'making a cgroup for the test needs root'
+    needs_limits
     local name=cgwrap-test-$BASHPID-$RANDOM controllers path
     if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
         PEN=/sys/fs/cgroup/$name
-        mkdir "$PEN" "$PEN/leaf" || skip 'cgroups are read-only here'
+        mkdir "$PEN" "$PEN/leaf"
         PENS=("$PEN") PEN_ENTRIES=("$PEN/leaf/cgroup.procs")
         [[ ! -d /run/systemd/system ]] || setfattr -n user.delegate -v 1 "$PEN"
     else
         while IFS=: read -r _ controllers path; do
             [[ ,$controllers, =~ ,(memory|cpu|pids), ]] || continue
             path=/sys/fs/cgroup/$controllers${path%/}/$name
-            mkdir "$path" || skip 'cgroups are read-only here'
+            mkdir "$path"
             PENS+=("$path") PEN_ENTRIES+=("$path/tasks")
         done </proc/self/cgroup
     fi

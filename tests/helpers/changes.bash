@@ -32,7 +32,7 @@ apply() {
 
 # Runs a shell line on a real overlay of the workspace, which leaves its changes in $UPPER.
 on_overlay() {
-    unshare -Urm true || skip "there are no user namespaces"
+    needs_user_namespaces
     mkdir "$UPPER" "$UPPER.work"
     start
     # shellcheck disable=SC2016
@@ -57,4 +57,14 @@ kept_path() {
 
 by_hand() {
     sed -n 's/.*to apply them, run: //p' <<<"$output"
+}
+
+# Makes another write-back seem to be under way, until the process $LOCKER is killed.
+hold_workspace_lock() {
+    (umask 077 && mkdir -p "$HOME/.cache/cordon/locks")
+    background python3 -c 'import fcntl, signal, sys
+fcntl.lockf(held := open(sys.argv[1], "w"), fcntl.LOCK_EX); print(flush=True); signal.pause()' \
+        "$HOME/.cache/cordon/locks/workspaces" >"$OUTSIDE/locked"
+    LOCKER=$!
+    eventually test -s "$OUTSIDE/locked"
 }

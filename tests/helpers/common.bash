@@ -1,12 +1,16 @@
 # Loaded by every .bats file: `load helpers/common`, then `common_setup` in setup().
 # shellcheck disable=SC2034,SC2154 # the tests use these variables, and bats sets the others
 
-bats_require_minimum_version 1.5.0
+bats_require_minimum_version 1.8.0
 
 SOURCE_TREE=${BATS_TEST_DIRNAME%/tests}
 : "${CORDON_BUILD:=$SOURCE_TREE/build}"
 REAL_HOME=${REAL_HOME:-$HOME}
+REAL_CACHE=${XDG_CACHE_HOME:-$REAL_HOME/.cache}
 PATH=$CORDON_BUILD:$PATH
+
+# shellcheck source=host.bash
+source "${BASH_SOURCE[0]%/*}/host.bash"
 
 # Gives the test a home and a workspace of its own, $HOME and $WORK, and starts in the workspace.
 # $OUTSIDE is a directory that nothing grants.
@@ -42,14 +46,6 @@ eventually() {
     done
 }
 
-# Skips the test unless each program is on PATH.
-needs() {
-    local program
-    for program; do
-        command -v "$program" >/dev/null || skip "$program is not installed"
-    done
-}
-
 # The last `run` printed this text.
 said() {
     [[ $output${stderr:-} == *"$1"* ]] || {
@@ -69,4 +65,17 @@ never_said() {
 man_examples() {
     sed -n '/^\.Sh EXAMPLES/,/^\.Sh [^E]/{/^\.Bd -literal/,/^\.Ed/{/^\./d;s/\\e/\\/g;s/\\&//g;p}}' \
         "$SOURCE_TREE/man/$1"
+}
+
+# A repository with one commit, and an ignored script that leaves $MARK.
+new_workspace() {
+    WORK=$(mktemp -d "${SHARED:-$BATS_TEST_TMPDIR}/work.XXXXXX")
+    cd "$WORK" || return
+    git init -q
+    echo one >file
+    git add file
+    git commit -qm one
+    printf '#!/bin/sh\ntouch %s\n' "$MARK" >payload
+    chmod +x payload
+    echo payload >>.git/info/exclude
 }

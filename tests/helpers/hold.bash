@@ -13,8 +13,9 @@ hold() {
     HOLDER=$!
     BACKGROUND+=("$HOLDER")
     read -r line <"$ready" || {
+        wait "$HOLDER" || line=$?
         cat "$SAID" >&2
-        return 1
+        return "${line:-1}"
     }
 }
 

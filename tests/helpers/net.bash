@@ -9,7 +9,7 @@ net_setup_file() {
     for program in egressctl ip openssl curl jq "$PYTHON" "$@"; do
         command -v "$program" >/dev/null || OBSTACLE="$program is not on PATH"
     done
-    unshare --user --map-root-user --net true 2>/dev/null || OBSTACLE="user namespaces are not allowed"
+    unshare --user --map-root-user --net true 2>/dev/null || OBSTACLE="this host allows no user namespaces"
     [[ $OBSTACLE ]] || bed_start "$BATS_FILE_TMPDIR/bed"
 }
 
@@ -19,6 +19,7 @@ net_setup() {
     bed_environment
     EVENTS=$BATS_TEST_TMPDIR/events
     : >"$BED/log"
+    rm -f "$BED/release"
     echo 'nameserver 203.0.113.53' >"$BED/resolv.conf"
 }
 
@@ -52,8 +53,9 @@ is_stopped() {
 }
 
 needs_ebpf() {
-    ((EUID == 0)) || skip "loading eBPF takes root"
-    bpftool prog show >/dev/null 2>&1 || skip "bpftool cannot use bpf(2) here"
+    needs_root "load eBPF"
+    needs bpftool
+    bpftool prog show >/dev/null 2>&1 || skip "this host allows no eBPF"
 }
 
 # A namespace behind the host's device guest0, which the host routes: 198.51.100.2, 2001:db8:2::2.

@@ -36,11 +36,13 @@ launched() {
 }
 
 landlock_abi() {
-    llwrap --status | sed -n 's/^Landlock ABI //p'
+    "$ATTEMPT" landlock-abi
 }
 
 needs_abi() {
-    (($(landlock_abi) >= $1)) || skip "this kernel's Landlock is older than ABI $1"
+    local abi
+    abi=$(landlock_abi)
+    ((abi >= $1)) || skip "this kernel's Landlock is older than ABI $1"
 }
 
 # serve KIND [NAME]: starts a listener outside, and sets PLACE to its port or name.

@@ -16,7 +16,7 @@ listed() {
 
 # The lines of a policy that the last run advised.
 advised() {
-    sed -n '/would allow that:$/,$s/^    //p' <<<"$stderr"
+    sed -n '/would allow that:$/,/^cordon-trace: /s/^    //p' <<<"$stderr"
 }
 
 # Some event passes this test of jq's.

@@ -18,17 +18,13 @@ build_probes() {
 }
 
 wasi_setup() {
-    command -v wasiwrap >/dev/null || skip "wasiwrap is not built"
+    needs wasiwrap
     [[ -e $MODULE ]] || skip "clang with wasi-libc is not installed"
+    [[ -e $COMPONENT ]] || skip "jco is not installed"
     common_setup
     # One cache for the file, or every test would compile.
     export XDG_CACHE_HOME=$GUESTS/cache XDG_CONFIG_HOME=$GUESTS/config
-    PROBES=("$MODULE")
-    [[ ! -e $COMPONENT ]] || PROBES+=("$COMPONENT")
-}
-
-needs_components() {
-    [[ -e $COMPONENT ]] || skip "jco is not installed"
+    PROBES=("$MODULE" "$COMPONENT")
 }
 
 # guests STATUS OUTPUT [OPTION]... -- ACTION...

@@ -89,6 +89,30 @@ def talk(target, *parts):
         sys.stdout.buffer.write(read_all(channel))
 
 
+def stall(count, log):
+    """Asks for names that the resolver never answers, and returns when it has heard of them all."""
+    names = [f"never{number}.a.test" for number in range(int(count))]
+    channels = [connect(f"{name}:80") for name in names]
+    for name, channel in zip(names, channels):
+        channel.sendall(f"GET / HTTP/1.1\r\nHost: {name}\r\n\r\n".encode())
+    for _ in range(200):
+        with open(log) as lines:
+            if set(names) <= set(lines.read().split()):
+                return
+        time.sleep(0.1)
+    sys.exit("some lookups are waiting for others")
+
+
+def remembers(pid, text):
+    """Succeeds if the text is anywhere in a process's writable memory."""
+    with open(f"/proc/{pid}/maps") as maps, open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        for span, modes, *_ in map(str.split, maps):
+            start, end = (int(each, 16) for each in span.split("-"))
+            if "w" in modes and text.encode() in os.pread(memory.fileno(), end - start, start):
+                return
+    sys.exit(1)
+
+
 def udp(target, text):
     host, _, port = target.rpartition(":")
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as channel:

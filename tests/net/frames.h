@@ -2,7 +2,7 @@
  * nothing. */
 #pragma once
 
-#include "net/filter.h"
+#include "tc/filter.h"
 
 #define GUEST4 IP4(0xc6336402)
 #define GUEST6 IP6(0x20010db800020000, 2)

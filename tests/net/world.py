@@ -70,6 +70,8 @@ class Resolver(socketserver.BaseRequestHandler):
         note(f"dns {kind} {name}")
         known = name.endswith(".test") and not name.startswith("missing.")
         records, owner = [], None
+        if name.startswith("never"):
+            return
         if name.startswith("slow."):
             time.sleep(4)
         if name.startswith("alias."):
@@ -117,11 +119,11 @@ class Site(http.server.BaseHTTPRequestHandler):
             self.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\n\r\n")
             self.wfile.write(self.rfile.readline())
             self.close_connection = True
-        elif path == "/slow":
-            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n")
-            for digit in b"12345":
-                time.sleep(1)
-                self.wfile.write(bytes([digit]))
+        elif path == "/held":
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n12")
+            while not os.path.exists(f"{BED}/release"):
+                time.sleep(0.05)
+            self.wfile.write(b"345")
         elif path == "/endless":
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             for _ in range(4096):

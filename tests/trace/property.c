@@ -48,12 +48,12 @@ _Noreturn void die(const char *what)
 static int cordon(const struct scene *scene, const struct strlist *more, struct text *output,
                   struct text *errors)
 {
-    AUTO_FREE char *policy = path_join(scene->top, "policy.ini");
+    AUTO_FREE char *plan = path_join(scene->top, "policy.ini");
     struct error error;
-    if (file_replace(AT_FDCWD, policy, scene->policy.data, scene->policy.length, &error) < 0)
+    if (file_replace(AT_FDCWD, plan, scene->plan.data, scene->plan.length, &error) < 0)
         die(error.text);
     AUTO_STRLIST struct strlist words = {0};
-    strlist_add_all(&words, (char *[]){"cordon", "-p", policy, "--rox", self, NULL});
+    strlist_add_all(&words, (char *[]){"cordon", "-p", plan, "--rox", self, NULL});
     strlist_add_all(&words, more->items);
     const int status =
         tool_capture(&(struct tool_call){words.items, NULL, scene->top, output, errors}, &error);
@@ -120,18 +120,11 @@ static char *try(const struct scene *scene, const struct claim *claims, size_t c
         strlist_add_all(&words, (char *[]){claims[i].action, claims[i].path, NULL});
     AUTO_TEXT struct text output = {0};
     const int status = cordon(scene, &words, &output, errors);
-    /* Where all of a grant is protected there is no place to set anything aside, and the run fails.
-     */
-    const bool stuck = strstr(text_string(errors), "cannot set aside") != NULL;
-    if ((status != 0 && !stuck) || output.length != count)
+    if (status != 0 || output.length != count)
         return NULL;
-    /* A protected path that is new is let be until the end. In a copy, that is when it is applied.
-     */
+    /* In a copy, a change to a protected path is refused only when it is applied. */
     for (size_t i = 0; i < count; i++) {
-        AUTO_FREE char *notice = str_format("/%s; it is set aside", path_base(claims[i].path));
-        if (str_equal(claims[i].action, "create") &&
-            (strstr(text_string(errors), notice) != NULL ||
-             ((scene->copies || stuck) && strstr(claims[i].row, "protected by") != NULL)))
+        if (scene->copies && strstr(claims[i].row, "protected by") != NULL)
             output.data[i] = '0';
     }
     return text_take(&output);
@@ -148,7 +141,7 @@ static void disagree(const struct scene *scene, uint64_t seed, const char *what,
         if (S_ISLNK(node->type))
             printf("%s -> %s\n", node->path, scene->nodes.items[node->target].path);
     }
-    printf("%s\n", scene->policy.data);
+    printf("%s\n", scene->plan.data);
 }
 
 /* One guard may lie behind another, but a grant that is advised must be enough. */
@@ -157,7 +150,7 @@ static void try_cure(struct scene *scene, uint64_t seed, const struct claim *den
     const char *advice = strstr(denied->row, "; add `");
     for (const char *line = advice; line != NULL && (line = strchr(line, '`')) != NULL;) {
         const int length = (int)strcspn(++line, "`");
-        text_addf(&scene->policy, "%.*s\n", length, line);
+        text_addf(&scene->plan, "%.*s\n", length, line);
         line += length + 1;
     }
     if (advice == NULL)
@@ -174,7 +167,8 @@ static void try_cure(struct scene *scene, uint64_t seed, const struct claim *den
         disagree(scene, seed, "the advice, which is the last line, changed nothing", denied);
     if (status != 0)
         return;
-    AUTO_FREE char *result = try(scene, denied, 1, &errors);
+    const struct claim cured = {denied->action, denied->path, output.data};
+    AUTO_FREE char *result = try(scene, &cured, 1, &errors);
     if (result == NULL || *result != '1')
         disagree(scene, seed, "the kernel still denies it after the advice", denied);
     totals.cured++;

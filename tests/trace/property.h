@@ -20,7 +20,7 @@ struct scene {
     VEC(int) listeners;
     /* The paths to ask about; some do not exist. */
     struct strlist subjects;
-    struct text policy;
+    struct text plan;
     bool copies;
 };
 

@@ -110,36 +110,47 @@ static void add_guard(struct scene *scene)
     const char *key = keys[scene_pick(scene, COUNT_OF(keys))];
     if (one_in(scene, 3)) {
         const char *directory = scene->nodes.items[pick_directory(scene)].path;
-        text_addf(&scene->policy, "%s = -%s/%s\n", key, directory,
+        text_addf(&scene->plan, "%s = -%s/%s\n", key, directory,
                   globs[scene_pick(scene, COUNT_OF(globs))]);
     } else {
         const size_t index = 1 + scene_pick(scene, scene->nodes.count - 1);
-        text_addf(&scene->policy, "%s = -%s\n", key, scene->nodes.items[index].path);
+        text_addf(&scene->plan, "%s = -%s\n", key, scene->nodes.items[index].path);
     }
 }
 
 static void make_policy(struct scene *scene)
 {
     static const char *const keys[] = {"ro", "ro", "rox", "rw", "rw", "rwx", "rwx", "unix"};
-    struct text *policy = &scene->policy;
-    text_add(policy, one_in(scene, 2)
-                         ? "[policy]\ninclude = base\n"
-                         : "[files]\nrox = /usr\nrox = -/lib\nrox = -/lib64\nro = /proc\n");
+    struct text *plan = &scene->plan;
+    text_add(plan, one_in(scene, 2)
+                       ? "[policy]\ninclude = base\n"
+                       : "[files]\nrox = /usr\nrox = -/lib\nrox = -/lib64\nro = /proc\n");
     if (one_in(scene, 3)) {
         scene->copies = one_in(scene, 3);
-        text_addf(policy, "[workspace]\npath = %s\nmode = %s\n",
+        text_addf(plan, "[workspace]\npath = %s\nmode = %s\n",
                   scene->nodes.items[pick_directory(scene)].path,
                   scene->copies ? "discard" : "direct");
     }
-    text_add(policy, "[files]\n");
+    text_add(plan, "[files]\n");
     for (size_t left = 1 + scene_pick(scene, 6); left > 0; left--) {
         const size_t index =
             one_in(scene, 2) ? pick_directory(scene) : scene_pick(scene, scene->nodes.count);
         AUTO_FREE char *name = spell(scene, index);
-        text_addf(policy, "%s = -%s\n", keys[scene_pick(scene, COUNT_OF(keys))], name);
+        text_addf(plan, "%s = -%s\n", keys[scene_pick(scene, COUNT_OF(keys))], name);
     }
     for (size_t left = scene_pick(scene, 4); left > 0; left--)
         add_guard(scene);
+}
+
+/* A directory of the tree is the caller's home, and every other time the command's is kept. */
+static void add_home(struct scene *scene)
+{
+    if (setenv("HOME", scene->nodes.items[pick_directory(scene)].path, 1) < 0)
+        die("setenv");
+    text_add(&scene->plan, "[workspace]\nprivate-home = yes\n");
+    if (one_in(scene, 2))
+        text_addf(&scene->plan, "home = %s/kept\n", scene->top);
+    text_add(&scene->plan, "[files]\n");
 }
 
 void scene_make(struct scene *scene, uint64_t seed, const char *top)
@@ -158,6 +169,8 @@ void scene_make(struct scene *scene, uint64_t seed, const char *top)
             strlist_adopt(&scene->subjects, str_format("%s/new%zu", name, i));
         strlist_adopt(&scene->subjects, name);
     }
+    if (getenv("CORDON_PROPERTY_HOME") != NULL)
+        add_home(scene);
 }
 
 void scene_remove(struct scene *scene)
@@ -173,5 +186,5 @@ void scene_remove(struct scene *scene)
     free(scene->listeners.items);
     free(scene->top);
     strlist_free(&scene->subjects);
-    text_free(&scene->policy);
+    text_free(&scene->plan);
 }

@@ -8,6 +8,7 @@
 
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/tool.h"
 #include "base/units.h"
@@ -129,12 +130,30 @@ TEST(a_helper_may_fill_both_pipes_and_its_status_survives_an_ignored_sigchld)
     assert_string_equal(error.text, "cannot run /absent: No such file or directory");
 }
 
+TEST(json_nests_and_a_string_never_passes_for_a_bracket)
+{
+    AUTO_TEXT struct text out = {0};
+    json_begin_object(&out, NULL);
+    json_begin_array(&out, "a\"");
+    json_add_string(&out, NULL, "[");
+    json_add_string(&out, NULL, "\n");
+    json_begin_object(&out, NULL);
+    json_end_object(&out);
+    json_add_number(&out, NULL, INT64_MIN);
+    json_end_array(&out);
+    json_add_bool(&out, "b", false);
+    json_end_object(&out);
+    assert_string_equal(out.data,
+                        "{\"a\\\"\":[\"[\",\"\\u000a\",{},-9223372036854775808],\"b\":false}");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(quantities_are_read_as_people_write_them),
         cmocka_unit_test(doubtful_quantities_are_refused),
         cmocka_unit_test(text_stays_text),
+        cmocka_unit_test(json_nests_and_a_string_never_passes_for_a_bracket),
         cmocka_unit_test(a_path_is_below_a_directory_only_at_a_slash),
         cmocka_unit_test(a_cursor_stays_overrun),
         cmocka_unit_test(a_tree_is_removed_at_any_depth_and_mode_without_following_links),

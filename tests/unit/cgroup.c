@@ -1,16 +1,23 @@
 /* What lib/cgroup parses: the kernel's lists of cgroups and mounts, and its control files. */
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
+#include "base/file.h"
+#include "base/path.h"
 #include "cgroup/layout.h"
 #include "cgroup/node.h"
-#include "cgroup/tree.h"
+#include "cgroup/systemd.h"
+#include "run/tree.h"
 
 #undef fail
 #include <cmocka.h>
+
+#include "skip.h"
 
 #define V2_MOUNT "35 24 0:30 / /sys/fs/cgroup rw,nosuid shared:9 - cgroup2 cgroup2 rw,nsdelegate\n"
 
@@ -145,6 +152,35 @@ static void a_process_cannot_forge_its_parent_by_name(void **state)
     assert_int_equal(tree_parse_parent(""), -1);
 }
 
+static bool is_delegated(const char *top, const char *name, uid_t owner, uid_t asker)
+{
+    AUTO_FREE char *path = path_join(top, name);
+    assert_int_equal(mkdir(path, 0755), 0);
+    assert_int_equal(chown(path, owner, 0), 0);
+    assert_int_equal(seteuid(asker), 0);
+    const bool delegated = systemd_has_delegated(path);
+    assert_int_equal(seteuid(0), 0);
+    return delegated;
+}
+
+static void knows_a_delegated_cgroup_without_a_mark(void **state)
+{
+    (void)state;
+    if (geteuid() != 0)
+        SKIP("only root can give a directory away");
+    char top[] = "/tmp/cordon-slice.XXXXXX";
+    assert_non_null(mkdtemp(top));
+    assert_int_equal(chmod(top, 0755), 0);
+    assert_true(is_delegated(top, "given.service", 1, 1));
+    assert_false(is_delegated(top, "plain.service", 0, 1));
+    assert_false(is_delegated(top, "roots.service", 0, 0));
+    assert_false(is_delegated(top, "anothers.service", 2, 1));
+    assert_false(is_delegated(top, "user@1.service", 1, 1));
+    assert_false(is_delegated(top, "user@1.service/app.slice", 1, 1));
+    struct error error;
+    assert_int_equal(tree_remove(AT_FDCWD, top, &error), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +193,7 @@ int main(void)
         cmocka_unit_test(reads_counters),
         cmocka_unit_test(reads_limits),
         cmocka_unit_test(knows_only_its_own_names),
+        cmocka_unit_test(knows_a_delegated_cgroup_without_a_mark),
         cmocka_unit_test(a_process_cannot_forge_its_parent_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "changes/clock.h"
+#include "base/file_clock.h"
 #include "changes/host.h"
 
 static void names_have_one_meaning(void **state)
@@ -76,9 +76,9 @@ static void a_guarded_path_accepts_only_what_changes_nothing(void **state)
                                         .host_mode = modes[there]};
             const bool harmless = wanted == there && (wanted == 0 || S_ISDIR(facts.mode));
             assert_int_equal(judge_entry(&facts), REFUSAL_NONE);
-            facts.shelter = SHELTER_HIDDEN;
+            facts.protection = PROTECTION_HIDDEN;
             assert_int_equal(judge_entry(&facts), harmless ? REFUSAL_NONE : REFUSAL_HIDDEN);
-            facts.shelter = SHELTER_PROTECTED;
+            facts.protection = PROTECTION_READ_ONLY;
             assert_int_equal(judge_entry(&facts), harmless ? REFUSAL_NONE : REFUSAL_PROTECTED);
         }
     }
@@ -91,11 +91,12 @@ static void the_clock_parts_earlier_writes_from_later_ones(void **state)
         FILE *file = tmpfile();
         struct stat before, after;
         assert_int_equal(fstat(fileno(file), &before), 0);
-        const struct workspace workspace = {.since = changes_clock()};
+        const struct workspace workspace = {.since = file_clock_mark()};
         assert_int_equal(write(fileno(file), "x", 1), 1);
         assert_int_equal(fstat(fileno(file), &after), 0);
-        assert_true(before.st_ctim.tv_nsec == 0 || !is_recent(&workspace, before.st_ctim));
-        assert_true(is_recent(&workspace, after.st_ctim));
+        assert_true(before.st_ctim.tv_nsec == 0 ||
+                    !is_recent(&workspace, stamp_of(&before).changed));
+        assert_true(is_recent(&workspace, stamp_of(&after).changed));
         fclose(file);
     }
 }

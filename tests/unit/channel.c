@@ -5,6 +5,8 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+
+#include "skip.h"
 #undef fail
 
 #include <fcntl.h>
@@ -40,7 +42,9 @@ static int start_agent(void **state)
         close(ends[0]);
         signal(SIGPIPE, SIG_DFL);
         const struct machine machine = {.stage = -1,
-                                        .manifest = memfd_create("manifest", MFD_CLOEXEC)};
+                                        .ledger = memfd_create("ledger", MFD_CLOEXEC),
+                                        .proposals = memfd_create("proposals", MFD_CLOEXEC),
+                                        .notifier = {-1, -1}};
         _exit(agent_serve(ends[1], &machine, &error) < 0);
     }
     close(ends[1]);
@@ -159,7 +163,7 @@ static void a_disk_of_any_size_is_sparse_and_passes_e2fsck(void **state)
 {
     (void)state;
     if (access("/sbin/e2fsck", X_OK) < 0)
-        skip();
+        SKIP("e2fsck is not installed");
     static const uint64_t mebibytes[] = {8, 129, 1024, 65536};
     for (size_t i = 0; i < COUNT_OF(mebibytes); i++) {
         struct error error;

@@ -1,4 +1,5 @@
-/* lib/seccomp: the compiled program decides as the decision function does, on both architectures.
+/*
+ * lib/confine: the compiled program decides as the decision function does, on both architectures.
  */
 #include <errno.h>
 #include <linux/audit.h>
@@ -6,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "seccomp/bpf.h"
+#include "confine/bpf.h"
 #include "unit.h"
 
 static const uint32_t arches[] = {AUDIT_ARCH_X86_64, AUDIT_ARCH_AARCH64};

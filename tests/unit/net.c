@@ -1,4 +1,4 @@
-/* The pure parts of lib/net: rules, the decision, and the parsers. Nothing here sends a packet. */
+/* The rules, decision and parsers of lib/net and lib/gateway. Nothing here sends a packet. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -7,10 +7,10 @@
 #include <string.h>
 
 #include "base/strlist.h"
+#include "gateway/inspect.h"
+#include "gateway/tls.h"
 #include "net/dns.h"
-#include "net/inspect.h"
 #include "net/synthetic.h"
-#include "net/tls.h"
 
 #undef fail
 #include <cmocka.h>
@@ -79,13 +79,13 @@ static void a_bad_rule_is_refused_with_its_cause(void **state)
 }
 
 /* `policy` is rules apart by spaces, each with a '+' before it for allow-private. */
-static enum net_reason decide(const char *policy, const char *name, const char *address,
+static enum net_reason decide(const char *plan, const char *name, const char *address,
                               uint16_t port)
 {
     AUTO_STRLIST struct strlist words = {0};
     struct net_rules rules = {0};
     struct error error;
-    strlist_add_split(&words, policy, ' ');
+    strlist_add_split(&words, plan, ' ');
     vec_each (word, &words) {
         bool private = **word == '+';
         assert_int_equal(net_rules_add(&rules, *word + private, private, "", &error), 0);
@@ -97,13 +97,13 @@ static enum net_reason decide(const char *policy, const char *name, const char *
     return reason;
 }
 
-static void expect_for_each(const char *addresses, const char *policy, enum net_reason reason)
+static void expect_for_each(const char *addresses, const char *plan, enum net_reason reason)
 {
     AUTO_STRLIST struct strlist each = {0};
     strlist_add_split(&each, addresses, ' ');
     vec_each (address, &each) {
-        if (decide(policy, NULL, *address, 80) != reason ||
-            decide(policy, "a.test", *address, 80) != reason)
+        if (decide(plan, NULL, *address, 80) != reason ||
+            decide(plan, "a.test", *address, 80) != reason)
             fail_msg("%s is not %s", *address, net_reason_name(reason));
     }
 }
@@ -289,6 +289,21 @@ static void a_body_is_no_request(void **state)
     assert_string_equal(forwarded.data, stream);
 }
 
+static void chunks_are_cleared_together_up_to_a_bad_one(void **state)
+{
+    (void)state;
+#define GOOD "1\r\na\r\n2\r\nbc\r\n"
+    const struct authority host = {.name = "a.test", .port = 80};
+    struct inspector inspector = {.host = &host, .stage = INSPECT_CHUNK_SIZE};
+    struct text head = {0};
+    assert_int_equal(inspect(&inspector, GOOD "z\r\n", strlen(GOOD) + 3, &head).cleared,
+                     strlen(GOOD));
+    assert_int_equal(inspect(&inspector, "z\r\n", 3, &head).reason, REASON_MALFORMED);
+    static const char ended[] = GOOD "0\r\n\r\n" NEIGHBOUR;
+    assert_int_equal(inspect(&inspector, ended, strlen(ended), &head).cleared, strlen(GOOD) + 5);
+    assert_int_equal(inspector.stage, INSPECT_REQUEST);
+}
+
 static void no_request_can_be_smuggled(void **state)
 {
     (void)state;
@@ -351,6 +366,7 @@ int main(void)
         cmocka_unit_test(a_hello_is_read_wherever_it_is_cut),
         cmocka_unit_test(a_hello_that_could_be_read_two_ways_is_bad),
         cmocka_unit_test(a_body_is_no_request),
+        cmocka_unit_test(chunks_are_cleared_together_up_to_a_bad_one),
         cmocka_unit_test(no_request_can_be_smuggled),
         cmocka_unit_test(a_flood_of_names_displaces_none_of_the_policy),
     };

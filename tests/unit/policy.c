@@ -3,13 +3,15 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "ns/plan.h"
-#include "policy/git.h"
-#include "policy/glob.h"
-#include "policy/guard.h"
+#include "base/glob.h"
+#include "base/text.h"
+#include "git/layout.h"
+#include "guard/guard.h"
+#include "plan/mounts.h"
+#include "policy/load.h"
 #include "policy/profiles.h"
-#include "policy/redact.h"
 #include "unit.h"
+#include "workspace/resolver.h"
 
 static struct error error;
 
@@ -41,10 +43,10 @@ TEST(each_spelling_gives_the_clean_rule)
         {"[network]\nloopback = \"false\"", KEY_LOOPBACK, "false", 0},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        AUTO_POLICY struct policy policy = {0};
-        assert_int_equal(
-            policy_add_text(&policy, "p", cases[i].text, strlen(cases[i].text), &error), 0);
-        const struct rule *rule = policy_last(&policy, cases[i].key);
+        AUTO_PLAN struct plan plan = {0};
+        assert_int_equal(policy_add_text(&plan, "p", cases[i].text, strlen(cases[i].text), &error),
+                         0);
+        const struct rule *rule = plan_last(&plan, cases[i].key);
         assert_non_null(rule);
         assert_string_equal(rule->value, cases[i].value);
         assert_int_equal(rule->number, cases[i].number);
@@ -75,22 +77,21 @@ TEST(each_doubtful_line_is_refused_with_its_number_and_cause)
         {"\xff\xfe[", "p:1: the file is UTF-16"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        AUTO_POLICY struct policy policy = {0};
-        assert_int_equal(policy_add_text(&policy, "p", cases[i][0], strlen(cases[i][0]), &error),
-                         -1);
+        AUTO_PLAN struct plan plan = {0};
+        assert_int_equal(policy_add_text(&plan, "p", cases[i][0], strlen(cases[i][0]), &error), -1);
         if (strstr(error.text, cases[i][1]) == NULL)
             assert_string_equal(error.text, cases[i][1]);
     }
-    AUTO_POLICY struct policy policy = {0};
-    assert_int_equal(policy_add_text(&policy, "p", "[files]\nro = /a\0/b", 18, &error), -1);
+    AUTO_PLAN struct plan plan = {0};
+    assert_int_equal(policy_add_text(&plan, "p", "[files]\nro = /a\0/b", 18, &error), -1);
 }
 
 TEST(every_built_in_profile_loads)
 {
     for (const struct profile *profile = built_in_profiles; profile->name != NULL; profile++) {
-        AUTO_POLICY struct policy policy = {0};
-        assert_int_equal(policy_add_flag(&policy, KEY_INCLUDE, profile->name, &error), 0);
-        assert_true(policy.rules.count > 1);
+        AUTO_PLAN struct plan plan = {0};
+        assert_int_equal(policy_add_flag(&plan, KEY_INCLUDE, profile->name, &error), 0);
+        assert_true(plan.rules.count > 1);
     }
 }
 
@@ -135,46 +136,31 @@ TEST(grants_add_up_and_nothing_else_is_allowed)
 
 TEST(a_view_mounts_only_where_the_rights_change)
 {
-    view_plan plan = {0};
-    view_plan_make(&grants, NULL, &plan);
+    mount_list plan = {0};
+    mounts_make(&grants, NULL, NULL, &plan);
     AUTO_TEXT struct text text = {0};
     vec_each (entry, &plan)
         text_addf(&text, "%s%s%s ", entry->path, entry->writable ? "+w" : "",
                   entry->executable ? "" : "-x");
     assert_string_equal(text.data,
                         "/a /a/b+w /dev/null /dev/pts+w /dev/shm+w /proc /tmp+w /tmp/x-x ");
-    assert_string_equal(view_plan_find(&plan, "/a/bc")->path, "/a");
-    assert_null(view_plan_find(&plan, "/dev"));
+    assert_string_equal(mounts_find(&plan, "/a/bc")->path, "/a");
+    assert_null(mounts_find(&plan, "/dev"));
     free(plan.items);
 }
 
 TEST(guards_judge_paths_that_do_not_exist)
 {
-    AUTO_POLICY struct policy policy = {0};
+    AUTO_PLAN struct plan plan = {0};
     AUTO_GUARDS struct guards guards = {0};
     const char text[] = "[files]\nprotect = -/no/such/p\nhide = -/no/*/h*\nunhide = -/no/such/h2\n";
-    assert_int_equal(policy_add_text(&policy, "p", text, strlen(text), &error), 0);
-    assert_int_equal(guards_resolve(&guards, &policy, &error), 0);
+    assert_int_equal(policy_add_text(&plan, "p", text, strlen(text), &error), 0);
+    assert_int_equal(resolve_guards(&plan, &error), 0);
+    assert_int_equal(guards_open(&guards, &plan, &error), 0);
     assert_int_equal(guards_judge(&guards, "/no/such/p/q", false), GUARD_PROTECT);
     assert_int_equal(guards_judge(&guards, "/no/such/h1", false), GUARD_HIDE);
     assert_int_equal(guards_judge(&guards, "/no/such/h2", false), GUARD_NONE);
     assert_int_equal(guards_judge(&guards, "/no/such", true), GUARD_ABOVE);
-}
-
-TEST(settings_lose_their_secrets_and_nothing_else)
-{
-    AUTO_TEXT struct text out = {0};
-    assert_true(redact_settings(&out, "registry=https://u:p@ss@r.test/a@b\n"
-                                      "//r.test/:_authToken=s\n"
-                                      "init-author-name=N\n"
-                                      "# old: password = s\n"
-                                      "token = \"\"\"\ns==\n\"\"\"\n"
-                                      "[r]\n"
-                                      "ours = { index = \"i\", token = \"s\" }\n"
-                                      "@scope:registry=https://auth.test/\n"));
-    assert_string_equal(out.data, "registry=https://r.test/a@b\ninit-author-name=N\n[r]\n"
-                                  "@scope:registry=https://auth.test/\n");
-    assert_false(redact_settings(&out, "# a comment\n[build]\njobs = 2\n"));
 }
 
 static void note_setting(void *context, const struct git_setting *setting)
@@ -201,7 +187,6 @@ int main(void)
         cmocka_unit_test(grants_add_up_and_nothing_else_is_allowed),
         cmocka_unit_test(a_view_mounts_only_where_the_rights_change),
         cmocka_unit_test(guards_judge_paths_that_do_not_exist),
-        cmocka_unit_test(settings_lose_their_secrets_and_nothing_else),
         cmocka_unit_test(git_settings_are_read_as_git_reads_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -181,7 +181,18 @@ static int publish(const char *target, const char *word)
     return result;
 }
 
-/* Returns false if it finished in fewer system calls, or could not be traced. */
+static void need_ptrace(void)
+{
+    const pid_t pid = fork();
+    if (pid == 0)
+        _exit(ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0);
+    int status;
+    assert_int_equal(waitpid(pid, &status, 0), pid);
+    if (status != 0)
+        SKIP("this host allows no ptrace");
+}
+
+/* Returns false if it finished in fewer system calls. */
 static bool publish_and_die(const char *target, unsigned stops)
 {
     const pid_t pid = fork();
@@ -219,6 +230,7 @@ static char word_in(const char *target)
 
 TEST(a_kill_at_any_system_call_leaves_the_old_snapshot_or_the_new)
 {
+    need_ptrace();
     struct error error;
     char parent[] = "/dev/shm/cordon-snap.XXXXXX";
     assert_non_null(mkdtemp(parent));
@@ -234,8 +246,6 @@ TEST(a_kill_at_any_system_call_leaves_the_old_snapshot_or_the_new)
         replaced += word_in(target) == 'n';
     }
     tree_remove(AT_FDCWD, parent, &error);
-    if (stops == 2)
-        skip();
     assert_in_range(replaced, 2, stops / 2 - 2);
 }
 

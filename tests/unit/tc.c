@@ -12,6 +12,8 @@
 #undef fail
 #include <cmocka.h>
 
+#include "skip.h"
+
 enum {
     POLICIES = 10,
     PACKETS = 10000,
@@ -133,16 +135,24 @@ static void finish(struct trial *trial)
     free(trial->own.items);
 }
 
+static void need_ebpf(void)
+{
+    if (geteuid() != 0)
+        SKIP("only root can load eBPF");
+    if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_SCHED_CLS, NULL) != 1)
+        SKIP("this host allows no eBPF");
+    assert_true(programs_may_load());
+}
+
 static void it_agrees_with_the_decision_on_100000_packets(void **state)
 {
     (void)state;
-    if (!programs_may_load())
-        skip();
+    need_ebpf();
     const struct link_config link = guest_link();
     uint64_t seen[REASON_COUNT] = {0};
-    for (size_t policy = 0; policy < POLICIES; policy++) {
+    for (size_t plan = 0; plan < POLICIES; plan++) {
         struct trial trial = {0};
-        draw_policy(&trial, MOST_RULES * policy * policy / POLICIES / POLICIES);
+        draw_policy(&trial, MOST_RULES * plan * plan / POLICIES / POLICIES);
         load(&trial, &link);
         for (int i = 0; i < PACKETS; i++) {
             struct net_target target = {draw_address(&trial.rules), .has_address = true};
@@ -170,8 +180,7 @@ static void note_reason(void *context, const struct decision *decision)
 static void a_gate_agrees_too_and_reports_the_same_reasons_without_a_table(void **state)
 {
     (void)state;
-    if (!programs_may_load())
-        skip();
+    need_ebpf();
     struct link_config link = guest_link();
     link.gateway = link.check_mac = true;
     link.mac[0] = link.mac[5] = 2;
@@ -215,8 +224,7 @@ static void a_gate_agrees_too_and_reports_the_same_reasons_without_a_table(void 
 static void the_deepest_and_widest_policy_loads(void **state)
 {
     (void)state;
-    if (!programs_may_load())
-        skip();
+    need_ebpf();
     struct trial trial = {0};
     struct net_target target = {IP6(0x20010db800010000, 1), .has_address = true, .port = 1000};
     for (unsigned bits = 0; bits <= 128; bits++) {
@@ -247,8 +255,7 @@ static void count_report(void *context, const struct decision *decision)
 static void a_flood_is_all_counted_but_little_reported(void **state)
 {
     (void)state;
-    if (!programs_may_load())
-        skip();
+    need_ebpf();
     struct trial trial = {0};
     struct link_config link = guest_link();
     link.gateway = link.audit = true;
@@ -275,7 +282,5 @@ int main(void)
         cmocka_unit_test(the_deepest_and_widest_policy_loads),
         cmocka_unit_test(a_flood_is_all_counted_but_little_reported),
     };
-    if (!programs_may_load())
-        print_message("# these are skipped, because loading eBPF takes root\n");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,11 +2,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "policy/expand.h"
-#include "seccomp/traced.h"
+#include "confine/traced.h"
+#include "policy/load.h"
 #include "trace/hosts.h"
-#include "trace/lore.h"
+#include "trace/known_paths.h"
 #include "unit.h"
+#include "workspace/paths.h"
 
 static bool runs(uint32_t action)
 {
@@ -74,13 +75,12 @@ static bool check_line(const char *path)
     if (value == NULL)
         return false;
     AUTO_FREE char *text = str_format("[files]\nro = %s  # remark\n", value);
-    AUTO_POLICY struct policy policy = {0};
-    AUTO_TEXT struct text expanded = {0};
+    AUTO_PLAN struct plan plan = {0};
     struct error error;
-    assert_int_equal(policy_add_text(&policy, "test", text, strlen(text), &error), 0);
-    assert_int_equal(policy.rules.count, 1);
-    assert_int_equal(expand_path(&policy, policy.rules.items, &expanded, &error), 1);
-    assert_string_equal(expanded.data, path);
+    assert_int_equal(policy_add_text(&plan, "test", text, strlen(text), &error), 0);
+    assert_int_equal(plan.rules.count, 1);
+    assert_int_equal(paths_resolve(&plan, plan.rules.items, &error), 1);
+    assert_string_equal(plan.rules.items->path, path);
     return true;
 }
 
@@ -119,13 +119,13 @@ TEST(the_gates_advice_is_checked_before_it_becomes_a_line)
 
 TEST(secrets_are_known_wherever_they_are)
 {
-    assert_string_equal(lore_caution("/no/home/.ssh/config"), "secret");
-    assert_string_equal(lore_caution("/no/app/.env.local"), "secret");
-    assert_string_equal(lore_caution("/etc/shadow"), "secret");
-    assert_string_equal(lore_caution("/etc"), "holds secrets");
-    assert_null(lore_caution("/no/app/environment"));
-    assert_null(lore_caution_for("/no/home/.bashrc", false));
-    assert_string_equal(lore_caution_for("/no/home/.bashrc", true), "runs outside");
+    assert_string_equal(known_path_caution("/no/home/.ssh/config"), "secret");
+    assert_string_equal(known_path_caution("/no/app/.env.local"), "secret");
+    assert_string_equal(known_path_caution("/etc/shadow"), "secret");
+    assert_string_equal(known_path_caution("/etc"), "holds secrets");
+    assert_null(known_path_caution("/no/app/environment"));
+    assert_null(known_path_caution_for("/no/home/.bashrc", false));
+    assert_string_equal(known_path_caution_for("/no/home/.bashrc", true), "runs outside");
 }
 
 int main(void)

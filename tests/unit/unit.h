@@ -11,4 +11,6 @@
 #undef fail
 #include <cmocka.h>
 
+#include "skip.h"
+
 #define TEST(name) static void name(__attribute__((unused)) void **state)

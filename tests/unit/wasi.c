@@ -14,13 +14,14 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "landlock/abi.h"
 #include "wasi/wall.h"
 #include "wasi/wave.h"
 #include "wasi/words.h"
 
 #undef fail
 #include <cmocka.h>
+
+#include "skip.h"
 
 #define OF(kind) wit_type_new(WASMTIME_COMPONENT_##kind)
 
@@ -191,10 +192,8 @@ static int what_works(const struct layout *layout)
 
 static void native_code_behind_the_wall_has_only_the_grants(void **state)
 {
-    if (landlock_abi() == 0) {
-        print_message("this kernel has no Landlock\n");
-        skip();
-    }
+    if (!kernel_has_landlock())
+        SKIP("this kernel has no Landlock");
     AUTO_FREE char *in = path_join(*state, "in");
     AUTO_FREE char *out = path_join(*state, "out");
     struct area areas[] = {{in, in, S_IFDIR}, {out, out, S_IFDIR, true}};

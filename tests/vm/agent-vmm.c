@@ -12,6 +12,11 @@
 int main(void)
 {
     struct error error;
-    const struct machine machine = {.stage = -1, .manifest = memfd_create("manifest", MFD_CLOEXEC)};
+    const struct machine machine = {
+        .stage = -1,
+        .ledger = memfd_create("ledger", MFD_CLOEXEC),
+        .proposals = memfd_create("proposals", MFD_CLOEXEC),
+        .notifier = notifier_open(memfd_create("notifier", MFD_CLOEXEC)),
+    };
     return agent_serve(DRIVER_FD_CHANNEL, &machine, &error) < 0 ? refuse(&error) : 0;
 }

@@ -1,20 +1,17 @@
 # What the tests of snapshots share. Load helpers/common and vm/common first.
 # shellcheck disable=SC2034,SC2154 # the tests use these variables, and bats sets the others
 
-# For setup_file. Sets $OBSTACLE and fails if no VM can run.
+# For setup_file. Sets $OBSTACLE if no VM can run.
 find_machine() {
-    export VMM=${CORDON_VMM:-${CORDON_LAB:+firecracker}} FILES OBSTACLE='' SNAP=$BATS_FILE_TMPDIR/snap
-    VMM=${VMM:-qemu}
-    if ! command -v fcsnap >/dev/null; then
-        OBSTACLE="fcsnap was not built"
-    elif ((EUID != 0)); then
-        OBSTACLE="only root is sure to have a cgroup for the VMM"
-    elif ! command -v "${VMM/qemu/qemu-system-x86_64}" >/dev/null; then
-        OBSTACLE="$VMM is not on PATH"
-    elif ! FILES=$("$BATS_TEST_DIRNAME/vm/files" 2>"$BATS_FILE_TMPDIR/why"); then
-        OBSTACLE="no root image or kernel: $(tail -n 1 "$BATS_FILE_TMPDIR/why")"
+    export OBSTACLE SNAP=$BATS_FILE_TMPDIR/snap
+    if ((EUID != 0)); then
+        OBSTACLE="only root can count on a cgroup"
+    elif ! limits_must_work; then
+        OBSTACLE="this host's cgroups are read-only, or lack a controller"
+    else
+        find_guest fcsnap
+        choose_machine
     fi
-    [[ ! $OBSTACLE ]] && choose_machine
 }
 
 choose_machine() {

@@ -1,3 +1,0 @@
-# cgwrap and the lab.
-
-CORDON_SUMMARY([cgwrap], [yes])

@@ -1,0 +1,146 @@
+#include "ns/hints.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "base/glob.h"
+#include "base/path.h"
+#include "chain/walls.h"
+#include "plan/caches.h"
+
+enum {
+    /* Watches count against a limit that the user's editor shares. */
+    MOST_WATCHED = 64
+};
+
+static bool is_named(const struct plan *plan, const struct telling_call *call)
+{
+    vec_each (rule, &plan->rules) {
+        if ((rule->key == KEY_SYSCALL_ALLOW || rule->key == KEY_SYSCALL_DENY) &&
+            (str_equal(rule->value, call->name) || str_equal(rule->value, call->group)))
+            return true;
+    }
+    return false;
+}
+
+unsigned hints_calls_to_refuse(const struct plan *plan)
+{
+    unsigned refused = 0;
+    if (plan_number(plan, KEY_ON_VIOLATION, VIOLATION_ERRNO) != VIOLATION_ERRNO)
+        return 0;
+    for (size_t i = 0; i < TELLING_CALLS; i++)
+        refused |= is_named(plan, &telling_calls[i]) ? 0 : 1U << i;
+    return refused;
+}
+
+void hints_hand_on(unsigned refused)
+{
+    AUTO_STRLIST struct strlist names = {0};
+    for (size_t i = 0; i < TELLING_CALLS; i++) {
+        if (refused & 1U << i)
+            strlist_add(&names, telling_calls[i].name);
+    }
+    note_set_list(NOTE_REFUSED_CALLS, &names);
+}
+
+/* The toolchains' own settings, and git's exclude file, have covers that stand for them well. */
+static bool hides_secret(const struct guards *guards, const struct cover *cover)
+{
+    if (cover->kind != COVER_HIDDEN)
+        return false;
+    const struct guard *guard = guards_cover(guards, cover->path, GUARD_HIDE);
+    const struct rule *rule = guard ? guards->patterns.items[guard->pattern].rule : NULL;
+    return rule != NULL && guard->shown == NULL &&
+           (rule->key == KEY_HIDE_UNTRACKED || !rule_is_built_in(rule));
+}
+
+void hints_watch(struct hints *hints, const struct covers *covers)
+{
+    vec_each (cover, &covers->list) {
+        if (!hints->is_wanted || hints->hidden.count == MOST_WATCHED ||
+            !hides_secret(&covers->view->guards, *cover))
+            continue;
+        if (hints->openings == 0)
+            hints->openings = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+        AUTO_FREE char *file = str_format("self/fd/%d", (*cover)->fd);
+        /* The kernel numbers watches from 1. */
+        if (inotify_add_watch(hints->openings, file, IN_OPEN | IN_ONESHOT) > 0)
+            strlist_add(&hints->hidden, (*cover)->path);
+    }
+}
+
+bool hints_hear(struct hints *hints, const struct plan *plan, const struct write_call *call)
+{
+    if (call->kind == CALL_TELLING) {
+        hints->called |= 1U << call->flags;
+        return true;
+    }
+    const char *scratch = plan->places.scratch;
+    const char *below =
+        hints->is_wanted && scratch && call->path ? path_below(call->path, scratch) : NULL;
+    for (size_t i = 0; below != NULL && i < package_cache_count; i++)
+        hints->caches |= path_below(below, package_caches[i].inside) ? 1U << i : 0;
+    return false;
+}
+
+static void collect_calls(const struct hints *hints, struct strlist *lines)
+{
+    for (size_t i = 0; i < TELLING_CALLS; i++) {
+        const struct telling_call *call = &telling_calls[i];
+        if (!(hints->called & 1U << i))
+            continue;
+        AUTO_FREE char *cure = str_equal(call->group, "@debug")
+                                   ? str_copy("-p debug")
+                                   : str_format("--allow-syscall %s", call->group);
+        strlist_adopt(lines, str_format("refused the system call %s; `cordon %s` allows it",
+                                        call->name, cure));
+    }
+}
+
+static void collect_hidden(const struct hints *hints, const struct plan *plan,
+                           struct strlist *lines)
+{
+    struct inotify_event event;
+    while (hints->openings > 0 && read(hints->openings, &event, sizeof(event)) == sizeof(event)) {
+        if (!(event.mask & IN_OPEN) || event.wd < 1 || (size_t)event.wd > hints->hidden.count)
+            continue;
+        const char *path = hints->hidden.items[event.wd - 1];
+        const char *below = path_below(path, plan->places.directory);
+        const char *name = below && *below && *below != '-' && *below != '~' ? below : path;
+        AUTO_TEXT struct text glob = {0};
+        glob_add_literal(&glob, name);
+        struct text line = {0};
+        text_addf(&line, "the command opened %s, which is hidden; `cordon --unhide ", name);
+        text_add_shell(&line, glob.data);
+        text_add(&line, "` shows it");
+        strlist_adopt(lines, text_take(&line));
+    }
+}
+
+/* With a gate, a tool writes its cache because it has fetched something. */
+static void collect_caches(const struct hints *hints, const struct plan *plan,
+                           struct strlist *lines)
+{
+    for (size_t i = 0; i < package_cache_count; i++) {
+        if (!(hints->caches & 1U << i) || note_has(NOTE_GATE) ||
+            plan_number(plan, KEY_CACHES, false))
+            continue;
+        AUTO_FREE char *hosts = package_cache_find(&package_caches[i]);
+        if (hosts == NULL)
+            continue;
+        strlist_adopt(lines,
+                      str_format("%s looked for packages, and your own cache is out of view; "
+                                 "`cordon -p caches` lends it",
+                                 package_caches[i].tool));
+        return;
+    }
+}
+
+void hints_collect(struct hints *hints, const struct plan *plan, struct strlist *lines)
+{
+    collect_calls(hints, lines);
+    collect_caches(hints, plan, lines);
+    collect_hidden(hints, plan, lines);
+}

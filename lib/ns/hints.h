@@ -1,0 +1,34 @@
+/*
+ * What a command ran into. Process 1 collects evidence that costs allowed work
+ * nothing, and names it if the command fails.
+ */
+#pragma once
+
+#include "ns/covers.h"
+#include "ns/intercept.h"
+
+struct hints {
+    /* The owner sets these. */
+    bool is_wanted;
+    /* A bit for each of telling_calls that process 1 refuses. */
+    unsigned refused;
+
+    /* Bits like those, for the calls that were made; and for the package caches written to. */
+    unsigned called;
+    unsigned caches;
+    /* An inotify descriptor, or 0, and the hidden file of each of its watches. */
+    int openings;
+    struct strlist hidden;
+};
+
+/* Those of telling_calls that the plan's filter would refuse with EPERM. */
+unsigned hints_calls_to_refuse(const struct plan *plan);
+/* Tells scwrap to leave those calls to process 1. */
+void hints_hand_on(unsigned refused);
+
+/* Once the covers are laid. */
+void hints_watch(struct hints *hints, const struct covers *covers);
+/* Notes a call. Gives true if that is to be refused. */
+bool hints_hear(struct hints *hints, const struct plan *plan, const struct write_call *call);
+/* Adds a line for each thing found, with the flag that allows it. */
+void hints_collect(struct hints *hints, const struct plan *plan, struct strlist *lines);

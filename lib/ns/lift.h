@@ -1,0 +1,15 @@
+/*
+ * Makes an overlay on the workspace behave as the workspace does where names are moved. An overlay
+ * that an ordinary user mounts cannot rename a directory of its lower layer.
+ */
+#pragma once
+
+#include "ns/covers.h"
+#include "ns/intercept.h"
+
+/* Whether the view has such an overlay. */
+bool lift_is_needed(const struct view *view);
+/*
+ * Prepares a rename or link there for the kernel to carry out, or gives the errno to end it with.
+ */
+int lift_prepare(const struct covers *covers, const struct write_call *call);

@@ -1,0 +1,7 @@
+/* Turning hide, protect and protect-git into a plan's patterns. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* Fills in plan->guards, and the places that they need. */
+MUST_CHECK int guarding_resolve(struct plan *plan, struct error *error);

@@ -1,0 +1,18 @@
+/*
+ * `settings = TOOL`: copies of the user's own settings in scratch, without their secrets.
+ *
+ * A tool that cannot read its settings fails, or worse, quietly turns to a public registry. The
+ * profiles point each tool at its copy.
+ */
+#pragma once
+
+#include "plan/plan.h"
+#include "settings/tokens.h"
+
+/*
+ * Brings the copies up to date. Adds to `harmless`, unless that is NULL, the originals that have
+ * no secret and that their tool reads wherever it is pointed.
+ */
+MUST_CHECK int settings_copy(struct plan *plan, struct strlist *harmless, struct error *error);
+/* Lists the tokens that the copies of pip, uv and npm lack. It copies nothing. */
+void settings_find_tokens(struct plan *plan, token_list *tokens);

@@ -1,0 +1,90 @@
+#include "workspace/variables.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "chain/walls.h"
+#include "settings/redact.h"
+#include "workspace/caller.h"
+#include "workspace/paths.h"
+
+/* What a built-in profile passes, such as a registry's address, it passes without a token. */
+static void add_passed(const struct rule *rule, const char *entry, struct strlist *entries)
+{
+    struct text text = {0};
+    if (rule_is_built_in(rule))
+        redact_variable(&text, entry);
+    else
+        text_add(&text, entry);
+    strlist_adopt(entries, text_take(&text));
+}
+
+static void pass(const struct rule *rule, struct strlist *entries)
+{
+    const size_t fixed = strcspn(rule->value, "*");
+    for (char **entry = environ; entry != NULL && *entry != NULL; entry++) {
+        if ((fixed > 0 && **entry != *rule->value) || strncmp(*entry, rule->value, fixed) != 0 ||
+            strchr(*entry, '=') == NULL)
+            continue;
+        AUTO_FREE char *name = str_copy_n(*entry, strcspn(*entry, "="));
+        if (rule->value[fixed] ? fnmatch(rule->value, name, 0) == 0 : name[fixed] == '\0')
+            add_passed(rule, *entry, entries);
+    }
+}
+
+static int compare_names(const char *a, const char *b)
+{
+    return strncmp(a, b, strcspn(a, "=") + 1);
+}
+
+static int by_name_and_place(const void *a, const void *b)
+{
+    char *const *first = *(char *const *const *)a;
+    char *const *second = *(char *const *const *)b;
+    int order = compare_names(*first, *second);
+    return order ? order : (first > second) - (first < second);
+}
+
+int variables_resolve(struct plan *plan, bool own_only, struct error *error)
+{
+    /* What resolving the grants has added comes first, so that any rule wins over it. */
+    AUTO_STRLIST struct strlist entries = plan->variables;
+    plan->variables = (struct strlist){0};
+    AUTO_STRLIST struct strlist implied = {0};
+    if (!own_only)
+        caller_make_variables(plan, &implied);
+    if (note_has(NOTE_PROXY_ENV))
+        strlist_add_split(&implied,
+                          "http_proxy,https_proxy,no_proxy,HTTP_PROXY,HTTPS_PROXY,NO_PROXY", ',');
+    if (note_has(NOTE_TRACE_CONTEXT))
+        strlist_add_split(&implied, "TRACEPARENT,TRACESTATE", ',');
+    vec_each (name, &implied) {
+        const char *value = getenv(*name);
+        if (value != NULL)
+            strlist_adopt(&entries, str_format("%s=%s", *name, value));
+    }
+    vec_each (rule, &plan->rules) {
+        if (own_only && rule_is_built_in(rule))
+            continue;
+        if (rule->key == KEY_PASS)
+            pass(rule, &entries);
+        if (rule->key != KEY_SET)
+            continue;
+        AUTO_TEXT struct text entry = {0};
+        if (paths_expand_assignment(plan, rule, &entry, error) < 0)
+            return -1;
+        strlist_adopt(&entries, text_take(&entry));
+    }
+
+    AUTO_FREE char ***order = mem_resize(NULL, entries.count, sizeof(*order));
+    for (size_t i = 0; i < entries.count; i++)
+        order[i] = &entries.items[i];
+    qsort(order, entries.count, sizeof(*order), by_name_and_place);
+    for (size_t i = 0; i < entries.count; i++) {
+        if (i + 1 == entries.count || compare_names(*order[i], *order[i + 1]) != 0)
+            strlist_add(&plan->variables, *order[i]);
+    }
+    return 0;
+}
