@@ -276,3 +276,22 @@ slow() {
     [[ $(<other) == host && $before -gt 0 && $(grep -c unchanged "$OUTSIDE/calls") == "$before" ]]
     "${JOIN[@]}" --stop
 }
+
+@test "git knows a copy's files for those of its index, at the start and after the host's commit" {
+    git init -q
+    mkdir kept dropped
+    echo one | tee kept/f dropped/f same-size >/dev/null
+    git add . && git -c user.name=a -c user.email=a@a.test commit -qm first
+    # Only its contents and its change time tell that this file has changed.
+    touch -r same-size "$OUTSIDE/time" && echo two >same-size && touch -r "$OUTSIDE/time" same-size
+    cp -a . "$OUTSIDE/control"
+    run -0 git -C "$OUTSIDE/control" diff-files --name-only
+    [[ $output == *dropped/f* ]]
+
+    hold cordon --mode discard
+    [[ $(joined 'git diff-files --name-only') == same-size ]]
+    echo two >dropped/f
+    git -c user.name=a -c user.email=a@a.test commit -qam second
+    [[ ! $(joined 'git diff-files --name-only') ]]
+    joined 'git sparse-checkout set kept && ! test -e dropped'
+}

@@ -17,6 +17,7 @@
 #include "channel/request.h"
 #include "guest/changes.h"
 #include "guest/leader.h"
+#include "guest/refresh.h"
 #include "guest/update.h"
 #include "guest/user.h"
 
@@ -37,6 +38,40 @@ static const char *setting(const struct action_input *input, const char *key)
     if (value == NULL)
         value = request_get(&input->image, key);
     return value && *value ? value : NULL;
+}
+
+static void add_variables(const struct text *records)
+{
+    struct cursor next = cursor_over(records->data, records->length);
+    for (const char *variable; (variable = request_next(&next, "env")) != NULL;) {
+        if (putenv((char *)variable) != 0 && errno == ENOMEM)
+            out_of_memory();
+    }
+}
+
+static void set_environment(const struct action_input *input, const struct user *user)
+{
+    if (clearenv() != 0 || setenv("PATH", DEFAULT_PATH, 1) < 0 || setenv("HOME", user->home, 1) < 0)
+        out_of_memory();
+    add_variables(&input->image);
+    add_variables(input->request);
+}
+
+/* An action's last step, since in a VM it gives up root. */
+static int refresh_copy(const struct action_input *input, struct error *error)
+{
+    AUTO_USER struct user user = {0};
+    AUTO_LEDGER struct ledger ledger = {0};
+    if (ledger_load(&ledger, input->machine->ledger, error) < 0)
+        return -1;
+    if (!input->machine->is_process) {
+        setfsuid(geteuid());
+        if (user_find(setting(input, "user"), &user, error) < 0 || user_become(&user, error) < 0)
+            return -1;
+        set_environment(input, &user);
+    }
+    refresh_indexes(setting(input, "path"), &ledger);
+    return 0;
 }
 
 static int setup(const struct action_input *input, struct error *error)
@@ -108,7 +143,7 @@ static int put(const struct action_input *input, struct error *error)
     make_links(input->request);
     if (put_tree(input, path, &owner, error) < 0)
         return fail_prefix(error, "cannot put %s into the VM", path);
-    return 0;
+    return request_get(input->request, "workspace") ? refresh_copy(input, error) : 0;
 }
 
 static struct diff_scan scan_of(const struct action_input *input)
@@ -161,7 +196,7 @@ static int update(const struct action_input *input, struct error *error)
     /* What was done before a failure is not the sandbox's work either. */
     if (ledger_append(machine->ledger, &notes, error) < 0 || result < 0)
         return fail_prefix(error, "cannot bring the host's edits in");
-    return 0;
+    return notes.length > 0 ? refresh_copy(input, error) : 0;
 }
 
 static int survey(const struct action_input *input, struct error *error)
@@ -172,7 +207,7 @@ static int survey(const struct action_input *input, struct error *error)
     if (diff_find(&scan, &diff, error) < 0)
         return -1;
     diff_note(&diff, 0, &records);
-    return ledger_append(scan.ledger, &records, error);
+    return ledger_append(scan.ledger, &records, error) < 0 ? -1 : refresh_copy(input, error);
 }
 
 static int succeed(const struct action_input *input, struct error *error)
@@ -181,24 +216,12 @@ static int succeed(const struct action_input *input, struct error *error)
     return 0;
 }
 
-static void add_variables(const struct text *records)
-{
-    struct cursor next = cursor_over(records->data, records->length);
-    for (const char *variable; (variable = request_next(&next, "env")) != NULL;) {
-        if (putenv((char *)variable) != 0 && errno == ENOMEM)
-            out_of_memory();
-    }
-}
-
 static int prepare_command(const struct action_input *input, struct error *error)
 {
     AUTO_USER struct user user = {0};
     if (user_find(setting(input, "user"), &user, error) < 0)
         return -1;
-    if (clearenv() != 0 || setenv("PATH", DEFAULT_PATH, 1) < 0 || setenv("HOME", user.home, 1) < 0)
-        out_of_memory();
-    add_variables(&input->image);
-    add_variables(input->request);
+    set_environment(input, &user);
 
     /* An image may name a directory that it does not hold. */
     const char *directory = setting(input, "workdir") ? setting(input, "workdir") : "/";
