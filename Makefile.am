@@ -2,7 +2,7 @@
 
 # The skeletons are bpftool's code, so they count as system headers.
 LIBRARY_INCLUDES = $(ARCHIVE_CFLAGS) $(BPF_CFLAGS) $(CURL_CFLAGS) $(EXT2FS_CFLAGS) $(INIH_CFLAGS) \
-	$(ISAL_CFLAGS) $(JSON_C_CFLAGS) $(NETTLE_CFLAGS) $(SECCOMP_CFLAGS) \
+	$(ISAL_CFLAGS) $(JSON_C_CFLAGS) $(NETTLE_CFLAGS) $(SECCOMP_CFLAGS) $(EXPAT_CFLAGS) $(TLS_CFLAGS) \
 	$(WASMTIME_CFLAGS) -isystem $(builddir)/skeletons
 AM_CPPFLAGS = -include config.h -iquote $(srcdir) -I$(srcdir)/lib $(LIBRARY_INCLUDES) \
 	-DBINDIR='"$(bindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DPKGDATADIR='"$(pkgdatadir)"'
@@ -28,6 +28,7 @@ EXTRA_DIST = LICENSE README.md bootstrap build-aux/packages build-aux/lint
 include build-aux/make/bpf.am
 
 # This is the order of linking: a folder comes before those that it uses.
+include build-aux/make/lib/ask.am
 include build-aux/make/lib/vm.am
 include build-aux/make/lib/hold.am
 include build-aux/make/lib/guest.am
@@ -36,6 +37,8 @@ include build-aux/make/lib/wasi.am
 include build-aux/make/lib/changes.am
 include build-aux/make/lib/image.am
 include build-aux/make/lib/ns.am
+include build-aux/make/lib/opener.am
+include build-aux/make/lib/secret.am
 include build-aux/make/lib/gateway.am
 include build-aux/make/lib/tc.am
 include build-aux/make/lib/net.am

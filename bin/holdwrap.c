@@ -4,6 +4,7 @@
 
 #include "base/deputy.h"
 #include "base/file.h"
+#include "base/packet.h"
 #include "base/program.h"
 #include "chain/duties.h"
 #include "chain/limits.h"
@@ -151,6 +152,20 @@ static int confine_self(struct holdwrap *self, struct error *error)
     return holder_confine(&self->holder, &self->plan.effort, error);
 }
 
+/* Unless a gate stands in front, any gate is nswrap's. */
+static int start_chain(struct holdwrap *self, struct error *error)
+{
+    int ends[2] = {self->holder.gate, -1};
+    struct error ignored;
+    if (self->holder.gate < 0 && packet_pair(ends, false, &ignored) == 0)
+        self->holder.gate = ends[0];
+    note_set_fd(NOTE_ORDERS_FROM_HOLDER, ends[1]);
+    const int result = held_chain_start(&self->chain, self->plan.command, error);
+    AUTO_CLOSE int given = note_take_fd(NOTE_ORDERS_FROM_HOLDER);
+    AUTO_CLOSE int questions = note_take_fd(NOTE_QUESTIONS);
+    return result;
+}
+
 static int hold(struct holdwrap *self, struct error *error)
 {
     struct holder *holder = &self->holder;
@@ -163,7 +178,7 @@ static int hold(struct holdwrap *self, struct error *error)
     holder->tier = held_chain_tier(&self->chain);
     holder->client = &self->chain.client;
     holder->signals = &self->chain.child;
-    int result = held_chain_start(&self->chain, self->plan.command, error);
+    int result = start_chain(self, error);
     limits_ask(limits, LIMITS_LEAVE);
     if (result == 0)
         result = confine_self(self, error);

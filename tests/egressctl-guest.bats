@@ -60,3 +60,20 @@ s.TCPServer((str(), 8003), h.SimpleHTTPRequestHandler).serve_forever()"'
     [[ $(grep -vc 'a\.test' "$BED/log") == 0 ]]
     run ! event '{event: "packet"}'
 }
+
+# bats test_tags=kernel
+@test "a guest uses a secret that it cannot read, and a held one is granted a host" {
+    export TOKEN=made-up-$RANDOM-$RANDOM-token
+    mkdir -p "$BED/tokens"
+    echo "$TOKEN" | tee "$BED/tokens/x.a.test" >key
+    local box=$OUTSIDE/box
+    background "${ON_HOST[@]}" cordon --secret TOKEN=file:key@x.a.test "${GUEST[@]}" --hold "$box"
+    run -0 cordon --join "$box" --wait=5m -- sh -c 'curl -sS -H "Authorization: Bearer $TOKEN" https://x.a.test/ \
+        https://x.a.test/echo; env; cat key; curl -s https://b.test/ || echo "b.test: $?"' </dev/null
+    said "this is x.a.test"
+    said "b.test: 6"
+    never_said "$TOKEN"
+    cordon --join "$box" --grant b.test
+    run -0 cordon --join "$box" -- curl -sS https://b.test/ </dev/null
+    cordon --join "$box" --stop
+}

@@ -70,7 +70,7 @@ static int check(const struct launch *launch, unsigned programs, struct error *e
 }
 
 /* The profiles whose paths are of use only beside another's. */
-#define ADDITIONS "profile debug,profile browser,profile gpu"
+#define ADDITIONS "profile debug,profile browser,profile gpu,profile ssh-agent"
 
 /* A policy that grants no path could start nothing, so it can only be meant as an addition. */
 bool gets_default(const struct plan *plan)
@@ -209,6 +209,9 @@ int assemble(struct launch *launch, struct strlist *argv, struct error *error)
         return insight_explain(launch, programs, argv, error);
     if ((launch->otel && add_otelwrap(launch, argv, error) < 0) ||
         ((launch->trace || launch->learn) && insight_trace(launch, programs, argv, error) < 0))
+        return -1;
+    if (plan_number(&launch->plan, KEY_ASK, false) &&
+        add_link(launch, "askwrap", 0, argv, error) < 0)
         return -1;
     if ((programs & PROCESS_TIER ? add_process_chain : add_guest_chain)(launch, programs, argv,
                                                                         error) < 0)

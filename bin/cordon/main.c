@@ -121,7 +121,7 @@ static int take_command(struct options *options, struct error *error)
         return -1;
     if (hold->hold != NULL)
         return hold_prepare(&options->launch, error);
-    if (command->count > 0 || hold->stop || insight_only_asks(&options->launch))
+    if (command->count > 0 || hold_options_steer(hold) || insight_only_asks(&options->launch))
         return 1;
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return fail(error, "no command given; see --help");

@@ -100,6 +100,7 @@ static int attach(struct network_policy *request, struct options *options, struc
     const int device = device_find(name, error);
     AUTO_FILTER struct tc_filter filter = FILTER_NONE;
     if (device < 0 ||
+        net_settings_exclude_requests(&request->settings, plan, "attach", error) < 0 ||
         net_settings_exclude(plan, gateway_keys, "attach", &plan->effort, error) < 0 ||
         load(&filter, name, rules, &options->link, error) < 0)
         return -1;

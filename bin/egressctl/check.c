@@ -2,8 +2,9 @@
 
 #include "base/program.h"
 #include "commands.h"
-#include "net/journal.h"
 #include "net/netlink.h"
+#include "net/request.h"
+#include "net/secrets.h"
 
 static int on_option(void *context, int id, const char *value, struct error *error)
 {
@@ -14,7 +15,7 @@ static int on_option(void *context, int id, const char *value, struct error *err
 }
 
 static const struct usage usage = {
-    "check [OPTION]... HOST[:PORT][/udp]",
+    "check [OPTION]... [METHOD] HOST[:PORT][/PATH|/udp]",
     "Prints the verdict and the rule behind it. Sends nothing, and looks no name up.",
     (const struct option_spec[]){
         {0, "address", "ADDRESS", "suppose that the name has this address"}, {0}},
@@ -49,15 +50,23 @@ int command_check(int argc, char **argv)
 {
     AUTO_NETWORK_POLICY struct network_policy request = {0};
     struct decision decision = {.event = "check"};
-    int status = network_policy_parse(&request, &usage, 1, argc, argv, &decision.target);
+    int status = network_policy_parse(&request, &usage, ANY_NUMBER, argc, argv, &decision.target);
     if (status != PROCEED)
         return status;
     struct error error;
     struct host_rule host;
-    if (read_target(request.plan.command[0], &host, &decision.target, &error) < 0)
+    char *const *words = request.plan.command;
+    if (words[0] == NULL || (words[1] != NULL && (words[2] != NULL || !method_bit(words[0])))) {
+        report("usage: egressctl %s", usage.synopsis);
+        return EXIT_REFUSED;
+    }
+    AUTO_FREE char *asked = words[1] ? str_format("%s %s", words[0], words[1]) : str_copy(words[0]);
+    AUTO_FREE char *advice = NULL;
+    if (read_target(asked, &host, &decision.target, &error) < 0 ||
+        secrets_foresee(&request.settings, &request.plan, &error) < 0 ||
+        net_decide_asked(&request.settings.rules, &host, &decision.target, &decision, &advice,
+                         &error) < 0)
         return refuse(&error);
-
-    decision.verdict = net_decide(&request.settings.rules, &decision.target);
     journal_write(&(struct journal){0}, &decision);
     const struct net_rule *rule = decision.verdict.rule;
     AUTO_FREE char *what =
@@ -68,6 +77,10 @@ int command_check(int argc, char **argv)
         return finish_output(EXIT_DENIED);
     }
     text_add_printable(&origin, rule->origin);
-    printf("allowed %s: by `%s` from %s\n", what, rule->text, origin.data);
+    if (decision.secret != NULL)
+        text_addf(&origin, "; it gets the secret %s", decision.secret);
+    printf("allowed %s%s%s%s: by `%s` from %s\n", decision.method ? decision.method : "",
+           decision.method ? " " : "", what, decision.path ? decision.path : "", rule->text,
+           origin.data);
     return finish_output(0);
 }

@@ -52,7 +52,8 @@ static int export(struct network_policy *request, const struct options *options,
         return fail(error, "without --binary this would stop every program on the host that "
                            "connects elsewhere");
     AUTO_TEXT struct text yaml = {0};
-    if (net_settings_exclude_names(&request->settings, "Tetragon", &request->plan.effort, error) <
+    if (net_settings_exclude_requests(&request->settings, &request->plan, "Tetragon", error) < 0 ||
+        net_settings_exclude_names(&request->settings, "Tetragon", &request->plan.effort, error) <
             0 ||
         tetragon_write(&request->settings, options->name, &options->binaries, &yaml, error) < 0)
         return -1;

@@ -13,13 +13,13 @@
 #include "base/dirs.h"
 #include "base/file.h"
 #include "base/notes.h"
-#include "base/path.h"
 #include "base/program.h"
 #include "base/tool.h"
 #include "commands.h"
 #include "net/netlink.h"
 #include "net/sockets.h"
 #include "policy/registry.h"
+#include "workspace/caller.h"
 
 static int on_option(void *context, int id, const char *value, struct error *error)
 {
@@ -46,25 +46,6 @@ struct survey {
     /* Those of them that the trial fetch needs, as options. */
     struct strlist options;
 };
-
-/* A cloned repository must not choose the client, or its settings. */
-static void leave_workspace(void)
-{
-    AUTO_FREE char *here = realpath(".", NULL);
-    AUTO_FREE char *home = dirs_home();
-    const bool is_project = here != NULL && (home == NULL || path_below(home, here) == NULL);
-    AUTO_STRLIST struct strlist directories = {0};
-    AUTO_TEXT struct text path = {0};
-    strlist_add_split(&directories, getenv("PATH"), ':');
-    vec_each (directory, &directories) {
-        AUTO_FREE char *real = **directory == '/' ? realpath(*directory, NULL) : NULL;
-        AUTO_FREE char *marker = str_format("%s/../pyvenv.cfg", *directory);
-        if (real != NULL && !(is_project && path_below(real, here)) &&
-            strstr(*directory, "/node_modules/.bin") == NULL && access(marker, F_OK) < 0)
-            text_addf(&path, "%s%s", path.length ? ":" : "", *directory);
-    }
-    variable_set("PATH", path.length ? path.data : "/usr/bin:/bin");
-}
 
 /* Runs a command from /. Returns its exit status, and sets `why` to its last complaint. */
 static int capture(char *const *words, struct text *output, struct error *why)
@@ -217,7 +198,7 @@ static int make_profile(struct survey *survey, bool print, struct error *error)
     AUTO_FREE char *parent = survey->script ? dirs_cache("registry", error) : NULL;
     if (parent == NULL || run_directory_make(parent, &survey->work, error) < 0)
         return -1;
-    leave_workspace();
+    caller_leave_workspace();
     bool found = ask_client(survey, error) == 0 && try_fetch(survey, error) == 0;
     run_directory_remove(&survey->work);
     return found ? deliver(survey, print, error) : -1;

@@ -92,7 +92,8 @@ static int keep(struct gated_run *self, struct error *error)
 
 static int supervise(struct gated_run *self, struct error *error)
 {
-    if (gate_open(&self->gate, &self->plan, error) < 0)
+    if (gate_open(&self->gate, &self->plan, error) < 0 ||
+        (link_follows(self->plan.command[0]) && gate_offer_orders(&self->gate, error) < 0))
         return -1;
     link_hand_on(&self->plan, FOR_EGRESSCTL);
     struct watchers *watchers = watchers_offer(&self->gate, &self->pair.child.pid);
@@ -107,7 +108,6 @@ static int supervise(struct gated_run *self, struct error *error)
     }
     pair_stay_in_front(&self->pair, gate_in_front(&self->gate), watchers_part(watchers));
     watchers_finish(watchers);
-    gate_close(&self->gate);
     return 0;
 }
 
@@ -125,5 +125,6 @@ int command_run(int argc, char **argv)
     run_init(&self.run);
     if (supervise(&self, &error) < 0)
         run_fail(&self.run, &error);
+    gate_close(&self.gate);
     return run_conclude(&self.run, &self.pair.child);
 }

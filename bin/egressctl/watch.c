@@ -83,6 +83,7 @@ int command_watch(int argc, char **argv)
     struct ip_list own = {0};
     uint64_t pid;
     if (parse_number(plan->command[0], 1, INT32_MAX, &pid, &error) == 0 &&
+        net_settings_exclude_requests(settings, plan, "watch", &error) == 0 &&
         net_settings_exclude_names(settings, "watch", &plan->effort, &error) == 0 &&
         net_settings_exclude(plan, gateway_keys, "watch", &plan->effort, &error) == 0 &&
         host_addresses(&own, &error) == 0)

@@ -174,7 +174,7 @@ static int start_init(struct nswrap *self, struct error *error)
         .network = self->has_gate || !(self->shares_network || note_has(NOTE_GATE)),
         .loopback = plan_number(&self->plan, KEY_LOOPBACK, false),
         .is_quiet = self->is_quiet,
-        .gate = self->has_gate ? &self->gate : NULL,
+        .gate = self->gate.plan ? &self->gate : NULL,
     };
     /* A tracer tells more, and a holder's command is only its agent. */
     struct hints *hints = &self->init.warden.hints;
@@ -193,24 +193,35 @@ static int start_init(struct nswrap *self, struct error *error)
     return job->child.pid < 0 ? -1 : 0;
 }
 
+/* A held sandbox that may have IP sockets can be granted hosts later. */
+static int open_gate(struct nswrap *self, struct error *error)
+{
+    self->gate.is_dormant = !self->has_gate && note_get_fd(NOTE_ORDERS_FROM_HOLDER) >= 0 &&
+                            !self->shares_network && !note_has(NOTE_GATE) &&
+                            plan_number(&self->plan, KEY_LOOPBACK, false) &&
+                            !plan_has_egress(&self->plan);
+    if (self->has_gate || self->gate.is_dormant)
+        return gate_open(&self->gate, &self->plan, error);
+    AUTO_CLOSE int unheard = note_take_fd(NOTE_ORDERS_FROM_HOLDER);
+    return 0;
+}
+
 static int supervise(struct nswrap *self, struct error *error)
 {
     struct plan *plan = &self->plan;
     const int outer_limits = note_take_fd(NOTE_LIMITS_LINE);
-    if ((self->has_gate && gate_open(&self->gate, plan, error) < 0) ||
-        prepare_view(self, error) < 0 ||
+    if (open_gate(self, error) < 0 || prepare_view(self, error) < 0 ||
         (link_follows(plan->command[0]) && links_keep_in_reach(error) < 0) ||
         start_init(self, error) < 0)
         return -1;
 
-    const struct part gate = self->has_gate ? gate_in_front(&self->gate) : (struct part){0};
+    const struct part gate = self->gate.plan ? gate_in_front(&self->gate) : (struct part){0};
     /* While the sandbox starts. */
     cgroup_sweep(&self->run.group);
     if (plan->copied == NULL)
         overlays_sweep();
     job_run(&self->job, gate, plan->copied != NULL || self->view.cache_work != NULL);
-    if (self->has_gate)
-        gate_close(&self->gate);
+    gate_close(&self->gate);
     overlay_write_back(&self->overlay, plan, &self->run, outer_limits, &self->job.child);
     return 0;
 }
@@ -270,6 +281,7 @@ int main(int argc, char **argv)
     }
     if (supervise(&self, &error) < 0)
         run_fail(&self.run, &error);
+    gate_close(&self.gate);
     overlay_remove(&self.overlay);
     run_directory_remove(&self.cache_work);
     return run_conclude(&self.run, &self.job.child);

@@ -20,6 +20,9 @@ CORDON_PROGRAM([egressctl], [seccomp])
 # Without it, nswrap refuses only --gate.
 AM_CONDITIONAL([BUILD_CORDON_GATEWAY],
                [test "$have_seccomp" = yes && test "$build_egressctl$build_nswrap" != nono])
+# With it comes cordon-secrets. Without them, a gate refuses only secrets and path rules.
+CORDON_PROGRAM([cordon-opener], [expat seccomp tls])
+CORDON_PROGRAM([askwrap])
 CORDON_PROGRAM([ebpf], [bpf clang bpftool], [egressctl])
 AS_IF([test "$build_ebpf" = yes],
       [cordon_ebpf=1 cordon_modules=libbpf cordon_symbol=bpf_object__load],

@@ -2,7 +2,7 @@
 # Fetches the real tools that test the examples, into ~/.local/share/cordon/example-tests:
 #   for "slow"     Slurm and MUNGE, unpacked from apt's packages and never installed;
 #                  actionlint, act and Node 22 from conda-forge, if there is a micromamba;
-#                  gitlab-ci-local and an MCP client and server from npm
+#                  gitlab-ci-local and an MCP client and server from npm; uv from PyPI
 #   for "agents"   Claude Code, Codex and OpenCode from npm, which take 1 GB
 # Whatever cannot be had is reported, and its tests fail.
 set -eu
@@ -20,6 +20,10 @@ unpack_debs() {
 from_conda_forge() {
     command -v micromamba >/dev/null &&
         micromamba create -q -y -p "$PWD/env" --override-channels -c conda-forge "$@"
+}
+
+from_pypi() {
+    pip install --quiet --no-deps --only-binary :all: --target . "$@"
 }
 
 from_npm() {
@@ -49,6 +53,7 @@ for kind; do
         provide slurm unpack_debs slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge libmunge2
         provide conda-forge from_conda_forge actionlint=1.7.12 act=0.2.87 nodejs=22
         provide tools from_npm tools
+        provide uv from_pypi uv==0.14.0
         ;;
     agents) provide agents from_npm agents ;;
     esac

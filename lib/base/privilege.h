@@ -13,5 +13,7 @@ MUST_CHECK int privilege_drop(struct error *error);
 MUST_CHECK int privilege_keep_only(uint32_t kept, struct error *error);
 /* Closes every descriptor from 3 up, apart from the `count` in `keep`, of which any may be -1. */
 MUST_CHECK int descriptors_close(const int *keep, size_t count, struct error *error);
+/* Raises the limit on open files as far as it may go, and gives it. */
+uint64_t descriptors_raise_limit(void);
 /* Makes every descriptor from 3 up close at exec, apart from the `count` in `keep`. */
 MUST_CHECK int descriptors_seal(const int *keep, size_t count, struct error *error);

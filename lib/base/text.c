@@ -35,7 +35,17 @@ void text_truncate(struct text *text, size_t length)
     }
 }
 
-static char *extend(struct text *text, size_t length)
+void text_drop(struct text *text, size_t length)
+{
+    if (length >= text->length) {
+        text_free(text);
+    } else if (length > 0) {
+        memmove(text->data, text->data + length, text->length - length);
+        text_truncate(text, text->length - length);
+    }
+}
+
+char *text_extend(struct text *text, size_t length)
 {
     text->data = vec_reserve(text->data, text->length + length + 1, &text->capacity, 1);
     text->length += length;
@@ -45,7 +55,7 @@ static char *extend(struct text *text, size_t length)
 
 void text_add_n(struct text *text, const void *bytes, size_t length)
 {
-    char *space = extend(text, length);
+    char *space = text_extend(text, length);
     if (length > 0)
         memcpy(space, bytes, length);
 }
@@ -70,7 +80,7 @@ void text_addf(struct text *text, const char *format, ...)
     if (length < 0)
         return;
     va_start(args, format);
-    vsnprintf(extend(text, (size_t)length), (size_t)length + 1, format, args);
+    vsnprintf(text_extend(text, (size_t)length), (size_t)length + 1, format, args);
     va_end(args);
 }
 

@@ -21,6 +21,10 @@ const char *text_string(const struct text *text);
 /* Hands the contents to the caller, and leaves the text empty. */
 char *text_take(struct text *text) __attribute__((returns_nonnull));
 void text_truncate(struct text *text, size_t length);
+/* Removes that many bytes from the front. With the last one it frees the text. */
+void text_drop(struct text *text, size_t length);
+/* Adds that many bytes for the caller to fill in, and gives the first. */
+char *text_extend(struct text *text, size_t length) __attribute__((returns_nonnull));
 
 void text_add(struct text *text, const char *string);
 void text_add_n(struct text *text, const void *bytes, size_t length);

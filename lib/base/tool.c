@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,6 +24,18 @@ static char *locate(const char *name, struct error *error)
 int tool_hand_on(struct error *error)
 {
     return events_hand_on(true, error) < 0 ? -1 : notes_hand_on(error);
+}
+
+int tool_execute_bare(const char *name, struct error *error)
+{
+    AUTO_FREE char *program = program_find(name, error);
+    if (program == NULL || tool_hand_on(error) < 0)
+        return -1;
+    /* Where the toolchain needs that variable to start, so does this program. */
+    const char *libraries = getenv("LD_LIBRARY_PATH");
+    AUTO_FREE char *entry = libraries ? str_format("LD_LIBRARY_PATH=%s", libraries) : NULL;
+    execve(program, (char *[]){(char *)name, NULL}, (char *[]){entry, NULL});
+    return fail_errno(error, "cannot start %s", name);
 }
 
 int tool_run(const struct strlist *words, int input, struct error *error)

@@ -11,6 +11,9 @@
 /* For a process that is about to execute a program of the toolchain: the notes and the events. */
 MUST_CHECK int tool_hand_on(struct error *error);
 
+/* Becomes that program, with those and with none of the caller's variables. Returns only -1. */
+MUST_CHECK int tool_execute_bare(const char *name, struct error *error);
+
 /*
  * Runs it as a part of this program, with our output, events and signals. `input` becomes its
  * stdin, unless it is -1. Returns its exit status, and it has said why if that is not 0; or -1.

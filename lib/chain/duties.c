@@ -140,7 +140,8 @@ void duties_meet_key(const struct plan *plan, enum key key)
 
 void duties_meet_without_network(const struct plan *plan)
 {
-    static const enum key keys[] = {KEY_MAX_CONNECTIONS, KEY_MAX_SENT, KEY_NET_VIOLATION};
+    static const enum key keys[] = {KEY_MAX_CONNECTIONS, KEY_MAX_SENT, KEY_NET_VIOLATION, KEY_DENY,
+                                    KEY_PUSH};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         meet(plan, 0, keys[i]);
 }

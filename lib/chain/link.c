@@ -17,7 +17,7 @@
 #define NOTE_PROGRAMS "programs"
 #define FORWARDED "set:"
 
-static const char links[] = "cgwrap,egressctl,nswrap,llwrap,scwrap,fcboot,fcsnap,wasiwrap,"
+static const char links[] = "askwrap,cgwrap,egressctl,nswrap,llwrap,scwrap,fcboot,fcsnap,wasiwrap,"
                             "cordon-changes,cordon-explain,cordon-trace,holdwrap,otelwrap";
 
 static char *installed_path(const char *name)

@@ -13,6 +13,24 @@
 #define NOTE_TAP_LINE "tap-line"
 /* The proxy variables point at the gate. */
 #define NOTE_PROXY_ENV "proxy-env"
+/*
+ * Lists from a gate with an opener: NAME=VALUE that the command must have, whatever its policy
+ * says; NAME=VALUE to add to a value; files that hold a secret; hosts whose downloads get a
+ * credential.
+ */
+#define NOTE_GATE_VARIABLES "gate-variables"
+#define NOTE_GATE_ADDITIONS "gate-additions"
+#define NOTE_SECRET_FILES "secret-files"
+#define NOTE_SERVED "served"
+/* The directory of its certificates, which the command must be able to read. */
+#define NOTE_TRUST "trust"
+/* Maven's settings without their servers. */
+#define NOTE_MAVEN "maven"
+/* A socket on which to ask the user about a host, and the two ends of one for --grant and --revoke.
+ */
+#define NOTE_QUESTIONS "questions"
+#define NOTE_ORDERS_TO_GATE "orders-to-gate"
+#define NOTE_ORDERS_FROM_HOLDER "orders-from-holder"
 /* TRACEPARENT is set, and TRACESTATE checked, for the command. */
 #define NOTE_TRACE_CONTEXT "trace-context"
 /* What was denied will be listed at the end. */

@@ -1,13 +1,18 @@
 #include "gateway/connection.h"
 
+#include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/packet.h"
 #include "base/units.h"
+#include "net/request.h"
 
 enum {
     REFUSAL_MS = 2000,
     SWEEP_MS = 50,
+    MOST_REACHED = 32,
     FORBIDDEN = 403,
     BAD_GATEWAY = 502
 };
@@ -34,6 +39,17 @@ struct net_target connection_target(const struct connection *connection)
     };
 }
 
+struct net_verdict connection_decide(const struct connection *connection, struct net_target target)
+{
+    const struct gateway *gateway = connection->gateway;
+    target.own = target.has_address && netlink_is_local(gateway->routes, target.address);
+    const struct net_verdict verdict = net_decide(&gateway->settings->rules, &target);
+    if (verdict.rule != NULL || verdict.denial != NULL || connection->once.count == 0)
+        return verdict;
+    const struct net_verdict own = net_decide(&connection->once, &target);
+    return own.rule != NULL || own.reason == REASON_PRIVATE ? own : verdict;
+}
+
 static struct decision decision_of(const struct connection *connection)
 {
     return (struct decision){
@@ -42,7 +58,7 @@ static struct decision decision_of(const struct connection *connection)
         .verdict = connection->verdict,
         .sent = connection->client.taken,
         .received = connection->server.taken,
-        .audited = !net_reason_allows(connection->verdict.reason),
+        .audited = !net_reason_allows(connection->verdict.reason) && connection->stage != ASKING,
     };
 }
 
@@ -53,6 +69,23 @@ static void record(struct connection *connection, const struct decision *decisio
     connection->recorded = true;
 }
 
+static void note_reached(const struct connection *connection)
+{
+    struct gateway *gateway = connection->gateway;
+    const uint64_t received = connection->server.taken;
+    if (received == 0 || connection->host.has_address)
+        return;
+    vec_each (host, &gateway->reached) {
+        if (str_equal(host->name, connection->host.name)) {
+            host->most_received = received > host->most_received ? received : host->most_received;
+            return;
+        }
+    }
+    if (gateway->reached.count < MOST_REACHED)
+        vec_push(&gateway->reached,
+                 (struct reached_host){str_copy(connection->host.name), received});
+}
+
 void connection_close(struct connection *connection, bool reset)
 {
     struct gateway *gateway = connection->gateway;
@@ -61,6 +94,7 @@ void connection_close(struct connection *connection, bool reset)
         struct decision decision = decision_of(connection);
         record(connection, &decision);
     }
+    note_reached(connection);
     lookup_cancel(&connection->waiter);
     stream_close(&connection->client, reset);
     stream_close(&connection->server, reset);
@@ -76,6 +110,76 @@ void connection_abandon(struct connection *connection)
     decision.failure = "the last bytes were not delivered";
     record(connection, &decision);
     connection_close(connection, true);
+}
+
+void connection_hand_over(struct connection *connection)
+{
+    static struct opened opened;
+    struct gateway *gateway = connection->gateway;
+    const struct text *start = &connection->client.start;
+    const char *fields = connection->inspector.proxy_fields;
+    int sockets[] = {connection->client.watcher.fd, connection->server.watcher.fd};
+    memcpy(opened.name, connection->host.name, sizeof(opened.name));
+    opened.port = connection->host.port;
+    opened.address = connection->address;
+    opened.single_request = connection->inspector.single_request;
+    opened.goes_to_proxy = fields != NULL;
+    snprintf(opened.proxy_fields, sizeof(opened.proxy_fields), "%s", fields ? fields : "");
+    opened.start_length = (uint32_t)start->length;
+    memcpy(opened.start, text_string(start), start->length);
+    const struct packet packet = {&opened, offsetof(struct opened, start) + start->length, sockets,
+                                  COUNT_OF(sockets)};
+    gateway->config->tally->opened++;
+    if (strlen(fields ? fields : "") >= sizeof(opened.proxy_fields) ||
+        packet_send(gateway->config->opener, &packet, 0) < 0) {
+        gateway->config->tally->opened--;
+        connection_fail(connection, "its requests cannot be checked");
+        return;
+    }
+    loop_remove(gateway->loop, &connection->client.watcher);
+    loop_remove(gateway->loop, &connection->server.watcher);
+    connection->recorded = true;
+    connection_close(connection, false);
+}
+
+/* A host that has come to need the opener gets it at the client's next connection. */
+static struct net_verdict judge_again(const struct connection *connection)
+{
+    const struct net_settings *settings = connection->gateway->settings;
+    const struct net_target target = connection_target(connection);
+    if (connection->route == ROUTE_HOST_PORT || connection->route == ROUTE_PUBLISHED) {
+        const bool is_listed =
+            port_list_find(connection->route == ROUTE_PUBLISHED ? &settings->published
+                                                                : &settings->host_ports,
+                           target.port) != 0;
+        return (struct net_verdict){is_listed ? REASON_HOST_PORT : REASON_NOT_LISTED};
+    }
+    return connection->stage == RELAYING && net_is_opened(&settings->rules, &target)
+               ? (struct net_verdict){REASON_REQUEST}
+               : connection_decide(connection, target);
+}
+
+void connections_judge_again(struct gateway *gateway)
+{
+    for (struct connection *each = TAILQ_FIRST(&gateway->open), *next; each; each = next) {
+        next = TAILQ_NEXT(each, link);
+        /* The rules have moved. */
+        each->verdict.rule = NULL;
+        if (each->stage <= ASKING || each->stage > RELAYING)
+            continue;
+        const struct net_verdict verdict = judge_again(each);
+        if (net_reason_allows(verdict.reason) && net_reason_allows(each->verdict.reason))
+            each->verdict = verdict;
+        if (net_reason_allows(verdict.reason) || connection_audits(each, verdict.reason))
+            continue;
+        struct decision decision = decision_of(each);
+        decision.verdict = verdict;
+        decision.audited = false;
+        /* The command has done nothing that was forbidden at the time. */
+        decision.harmless = true;
+        record(each, &decision);
+        connection_close(each, true);
+    }
 }
 
 static void linger(struct connection *connection)
@@ -101,13 +205,8 @@ static void answer_refusal(struct connection *connection)
     AUTO_TEXT struct text answer = {0};
     if (protocol == PROTOCOL_TLS)
         text_add_n(&answer, alert, sizeof(alert));
-    /* Many clients show only the status line, so the message is there too. */
     if (protocol == PROTOCOL_HTTP)
-        text_addf(&answer,
-                  "HTTP/1.1 %u %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
-                  "Connection: close\r\n\r\n%s\n",
-                  connection->refusal_status, connection->refusal, strlen(connection->refusal) + 1,
-                  connection->refusal);
+        http_write_refusal(connection->refusal_status, connection->refusal, &answer);
     size_t sent = 0;
     if (answer.length > 0)
         stream_send(&connection->client, answer.data, answer.length, &sent);
@@ -133,7 +232,7 @@ void connection_refuse(struct connection *connection)
 bool connection_audits(const struct connection *connection, enum net_reason reason)
 {
     return connection->gateway->settings->audit && reason != REASON_FORBIDDEN &&
-           reason != REASON_SENT;
+           reason != REASON_SENT && reason != REASON_DENIED;
 }
 
 bool connection_judge(struct connection *connection, struct net_verdict verdict,
@@ -145,6 +244,8 @@ bool connection_judge(struct connection *connection, struct net_verdict verdict,
             connection->verdict = verdict;
         return true;
     }
+    if (asking_begin(connection, &verdict))
+        return false;
     struct decision decision = decision_of(connection);
     decision.verdict = verdict;
     decision.audited = false;
@@ -226,7 +327,7 @@ static void server_ready(struct watcher *watcher, uint32_t events)
 /* Silent clients must not keep out those that have something to say. */
 static bool make_room(struct gateway *gateway)
 {
-    if (gateway->open_count < gateway->most_open)
+    if (gateway->open_count + gateway->config->tally->opened < gateway->most_open)
         return true;
     for (struct connection *old = TAILQ_FIRST(&gateway->timed); old != NULL;
          old = TAILQ_NEXT(old, timed_link)) {
@@ -263,6 +364,7 @@ struct connection *connection_open(struct gateway *gateway, int fd, struct endpo
     connection->gateway = gateway;
     connection->client = (struct stream){.watcher = {fd, client_ready}, .writable = true};
     connection->server.watcher = (struct watcher){-1, server_ready};
+    connection->destination = destination;
     connection->host = (struct authority){destination.address, true, destination.port, ""};
     connection->inspector.host = &connection->host;
     TAILQ_INSERT_TAIL(&gateway->open, connection, link);
@@ -303,6 +405,8 @@ void connections_sweep(struct gateway *gateway)
         next = TAILQ_NEXT(each, link);
         free(each->candidates);
         free(each->refusal);
+        free(each->question);
+        net_rules_free(&each->once);
         free(each);
     }
     TAILQ_INIT(&gateway->closed);

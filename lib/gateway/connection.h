@@ -2,6 +2,7 @@
  * One connection through the gateway, as the gateway's own files share it.
  *
  *     route.c       where the client wants to go, and whether it may      GREETING
+ *     asking.c      the user's word on a host that is not listed            ASKING
  *     dial.c        the lookup, the check of each address, the proxy      RESOLVING to TUNNELLING
  *     relay.c       the bytes, past the inspector                         RELAYING
  *     connection.c  deadlines, refusals and the one event                 REFUSING, LINGERING
@@ -17,6 +18,7 @@
 
 enum stage {
     GREETING,
+    ASKING,
     RESOLVING,
     DIALLING,
     TUNNELLING,
@@ -41,9 +43,22 @@ enum route {
 
 TAILQ_HEAD(connections, connection);
 
+struct listener {
+    struct watcher watcher;
+    struct gateway *gateway;
+    enum listener_role role;
+    uint16_t port;
+};
+
+struct reached_host {
+    char *name;
+    /* Over any one connection. */
+    uint64_t most_received;
+};
+
 struct gateway {
     const struct gateway_config *config;
-    const struct net_settings *settings;
+    struct net_settings *settings;
     int loop;
     struct journal *journal;
     struct lookups *lookups;
@@ -59,7 +74,13 @@ struct gateway {
     uint64_t open_count;
     uint64_t most_open;
     uint64_t next_sweep;
-    uint64_t sent;
+    VEC(struct reached_host) reached;
+
+    /* Its descriptor is -1 if nobody can be asked. */
+    struct watcher asker;
+    /* Lines of a policy: those that await an answer, and those that have had a no. */
+    struct strlist questions;
+    struct strlist declined;
 };
 
 struct connection {
@@ -67,6 +88,12 @@ struct connection {
     struct stream client, server;
     enum stage stage;
     enum route route;
+    /* As it was accepted. */
+    struct endpoint destination;
+    /* While it is ASKING. */
+    char *question;
+    /* What the user has allowed for this connection alone. */
+    struct net_rules once;
 
     struct authority host;
     /* The address that the client chose itself, if `host` came from its greeting; else 0. */
@@ -102,7 +129,10 @@ struct connection *connection_open(struct gateway *gateway, int fd, struct endpo
 /* Goes to a stage, for at most `timeout_ms`, or with 0 for as long as it takes. */
 void connection_enter(struct connection *connection, enum stage stage, unsigned timeout_ms);
 struct net_target connection_target(const struct connection *connection);
-/* Notes a verdict, and returns whether to go on, as --audit mostly does. If not, it has refused. */
+/* The gateway's rules first, and then the connection's own. */
+struct net_verdict connection_decide(const struct connection *connection, struct net_target target);
+/* Notes a verdict, and returns whether to go on, as --audit mostly does. If not, it has refused, or
+ * is asking. */
 bool connection_judge(struct connection *connection, struct net_verdict verdict,
                       const char *claimed);
 bool connection_audits(const struct connection *connection, enum net_reason reason);
@@ -113,11 +143,19 @@ void connection_refuse(struct connection *connection);
 void connection_close(struct connection *connection, bool reset);
 /* Resets a connection whose server has not taken the client's last bytes, and records that. */
 void connection_abandon(struct connection *connection);
+/* Gives both sockets to the opener. */
+void connection_hand_over(struct connection *connection);
+/* After a change of the rules. */
+void connections_judge_again(struct gateway *gateway);
 void connections_sweep(struct gateway *gateway);
 
 void route_begin(struct connection *connection, enum listener_role role);
 void route_greet(struct connection *connection);
 void route_time_out(struct connection *connection);
+
+/* Gives true if the connection now waits for an answer. Otherwise it may sharpen the verdict. */
+bool asking_begin(struct connection *connection, struct net_verdict *verdict);
+void asking_hear(struct watcher *asker, uint32_t events);
 
 void dial_begin(struct connection *connection);
 void dial_step(struct connection *connection, uint32_t server_events);

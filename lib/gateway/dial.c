@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "gateway/connection.h"
+#include "net/request.h"
 
 enum {
     PATIENCE_MS = 30000,
@@ -27,19 +28,34 @@ static void begin_relay(struct connection *connection)
     free(connection->candidates);
     connection->candidates = NULL;
     connection_enter(connection, RELAYING, 0);
-    relay_step(connection);
+    const struct net_target target = connection_target(connection);
+    if (net_is_opened(&connection->gateway->settings->rules, &target))
+        connection_hand_over(connection);
+    else
+        relay_step(connection);
+}
+
+static uint16_t port_to_dial(const struct connection *connection)
+{
+    const struct net_settings *settings = connection->gateway->settings;
+    const uint16_t port = connection->host.port;
+    if (connection->route == ROUTE_HOST_PORT)
+        return port_list_find(&settings->host_ports, port);
+    if (connection->route == ROUTE_PUBLISHED)
+        return port_list_find(&settings->published, port);
+    return connection->proxy ? connection->proxy->host.port : port;
 }
 
 static int start_connect(struct connection *connection, ip_address address)
 {
     struct gateway *gateway = connection->gateway;
     const struct gateway_config *config = gateway->config;
-    const struct authority *peer = connection->proxy ? &connection->proxy->host : &connection->host;
     int fd = connection->route == ROUTE_PUBLISHED ? config->open_inside(config->context, address)
                                                   : socket_open(address, SOCK_STREAM);
     connection->server.watcher.fd = fd;
     union socket_address remote;
-    socklen_t size = endpoint_to_socket((struct endpoint){address, peer->port}, &remote);
+    socklen_t size =
+        endpoint_to_socket((struct endpoint){address, port_to_dial(connection)}, &remote);
     if (fd < 0 || socket_option(fd, SOL_TCP, TCP_NODELAY, 1) < 0 ||
         (connect(fd, &remote.any, size) < 0 && errno != EINPROGRESS))
         return -1;
@@ -74,7 +90,6 @@ static void dial(struct connection *connection, const struct addresses *addresse
 /* Keeps the addresses that may be dialled. Nothing is looked up again after this check. */
 static void check_and_dial(struct connection *connection, const struct addresses *found)
 {
-    struct gateway *gateway = connection->gateway;
     struct net_target target = connection_target(connection);
     struct addresses good = {0};
     struct net_verdict verdict = {REASON_MISMATCH, NULL};
@@ -84,8 +99,7 @@ static void check_and_dial(struct connection *connection, const struct addresses
         target.address = found->items[i];
         if (connection->pinned != 0 && target.address != connection->pinned)
             continue;
-        target.own = netlink_is_local(gateway->routes, target.address);
-        struct net_verdict each = net_decide(&gateway->settings->rules, &target);
+        struct net_verdict each = connection_decide(connection, target);
         if (good.count == 0) {
             verdict = each;
             connection->address = target.address;
@@ -166,14 +180,15 @@ static void ask_for_tunnel(struct connection *connection)
 static void read_tunnel_answer(struct connection *connection)
 {
     struct peeked answer = stream_peek(&connection->server);
-    size_t used = 0;
-    unsigned status = 0;
-    enum parse parsed = http_parse_response(answer.bytes, answer.length, &used, &status);
+    struct http_response response;
+    enum parse parsed = http_parse_response(answer.bytes, answer.length, &response);
+    const unsigned status = response.status;
     if (answer.step == FLOW_MOVED && parsed == PARSE_MORE)
         answer.step = stream_await_more(&connection->server);
     if (answer.step == FLOW_BLOCKED)
         return;
-    if (parsed == PARSE_DONE && status / 100 == 2 && stream_discard(&connection->server, used)) {
+    if (parsed == PARSE_DONE && status / 100 == 2 &&
+        stream_discard(&connection->server, response.length)) {
         begin_relay(connection);
         return;
     }

@@ -3,13 +3,16 @@
  *
  *     front         starts the gateway, in the host's network (gate.c)
  *       gateway     cordon-gateway, confined: reads the command's bytes
+ *       opener      cordon-opener, if there is a secret or a path rule (gate_opener.c)
  *       keeper      makes the namespace's sockets, and acts on denials (gate_keeper.c)
  *
  * Most commands never connect anywhere, so the gateway starts when the first one does.
  */
 #pragma once
 
+#include "base/dirs.h"
 #include "gateway/gateway.h"
+#include "net/request.h"
 #include "run/keeper.h"
 
 /* The TC program on a VMM's TAP, where a program has one to offer. */
@@ -33,14 +36,37 @@ struct gate {
     struct strlist variables;
     /* The owner may set it. */
     const struct gate_filter *filter;
+    /*
+     * The owner may set it. The namespace then leads nowhere, until a holder's first order. So a
+     * held sandbox without rules pays nothing for the gate, and needs no kernel that can make one.
+     */
+    bool is_dormant;
     /* The command waits until the gateway is ready. */
     bool is_eager;
     /* The keeper has the first of each; the front, and through it the gateway, has the second. */
     int to_front[2];
     int to_gateway[2];
 
-    /* In the front: a pidfd, or -1. */
+    /* The keeper's socket to the opener, or -1. */
+    int to_opener;
+
+    /* In the front: pidfds, or -1. */
     int gateway;
+    int opener;
+    /* The front's sockets for orders: from a holder, and on to those two. Each may be -1. */
+    int holder;
+    int gateway_orders;
+    int opener_orders;
+    /* For the gateway, when it starts: NOTE_OPENED, NOTE_TALLY and NOTE_QUESTIONS. */
+    int opened;
+    int tally;
+    int asker;
+    struct strlist bindings;
+    /* The hosts that the run's certificate is for, and where the command finds that. */
+    host_rule_list openable;
+    struct run_directory trust;
+    /* In the keeper, and at the end in the front. */
+    struct strlist curt_hosts;
 
     /* The rest is the keeper's. */
     struct keeper *keeper;
@@ -56,13 +82,15 @@ struct gate {
 };
 
 /*
- * Before the plan is resolved and the keeper is forked. It sets the command's proxy variables, and
- * tells the links that follow of the gate.
+ * Takes a gate of zeroes. Before the plan is resolved and the keeper is forked. It sets the
+ * command's proxy variables, and tells the links that follow of the gate.
  */
 MUST_CHECK int gate_open(struct gate *gate, struct plan *plan, struct error *error);
+/* Lets a holder among the links that follow grant and revoke. */
+MUST_CHECK int gate_offer_orders(struct gate *gate, struct error *error);
 /* Once, in the front after the fork. */
 struct part gate_in_front(struct gate *gate);
-/* Ends the gateway. */
+/* Ends the gateway and the opener. It is harmless on a gate that was never opened. */
 void gate_close(struct gate *gate);
 
 /* In the keeper, before it forks: closes what is the front's. */
@@ -78,3 +106,9 @@ MUST_CHECK int gate_offer_tap(struct gate *gate, struct error *error);
  * user should be told of.
  */
 void gate_finish(struct gate *gate, struct strlist *lines);
+/* After that, if the command has failed: has the front say whether it lacked a token. */
+void gate_suspect_tokens(const struct gate *gate);
+
+/* gate_opener.c, for gate.c. */
+MUST_CHECK int gate_start_opener(struct gate *gate, struct error *error);
+void gate_name_tokens(const struct gate *gate);

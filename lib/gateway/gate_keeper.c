@@ -17,8 +17,9 @@
 
 enum {
     MOST_DENIALS = 10,
-    /* Longer than the gateway takes to deliver what is left. */
-    GATEWAY_PATIENCE_MS = 12000,
+    MOST_CURT_HOSTS = 32,
+    /* Longer than the gateway and the opener take to deliver what is left. */
+    GATEWAY_PATIENCE_MS = 17000,
 };
 
 /* A gateway that has gone is noticed when its socket closes. */
@@ -54,9 +55,9 @@ static int make_listeners(struct gate *gate, struct error *error)
     if (add_listener(gate, everywhere, LISTENER_DNS) < 0)
         return fail_errno(error, "cannot listen for DNS");
     vec_each (port, &gate->settings.host_ports) {
-        if (add_listener(gate, (struct endpoint){IP_LOOPBACK4, *port}, LISTENER_HOST_PORT) < 0)
-            return fail_errno(error, "cannot take host-port %u", *port);
-        add_listener(gate, (struct endpoint){IP_LOOPBACK6, *port}, LISTENER_HOST_PORT);
+        if (add_listener(gate, (struct endpoint){IP_LOOPBACK4, port->near}, LISTENER_HOST_PORT) < 0)
+            return fail_errno(error, "cannot take host-port %u", port->near);
+        add_listener(gate, (struct endpoint){IP_LOOPBACK6, port->near}, LISTENER_HOST_PORT);
     }
     return 0;
 }
@@ -71,14 +72,18 @@ static void start(struct gate *gate)
 
 void gate_leave_front(struct gate *gate)
 {
-    close(fd_take(&gate->to_front[1]));
-    close(fd_take(&gate->to_gateway[1]));
+    int *const fronts[] = {&gate->to_front[1],   &gate->to_gateway[1], &gate->holder, &gate->opener,
+                           &gate->opener_orders, &gate->opened,        &gate->tally,  &gate->asker};
+    for (size_t i = 0; i < COUNT_OF(fronts); i++) {
+        if (*fronts[i] >= 0)
+            close(fd_take(fronts[i]));
+    }
 }
 
 int gate_listen(struct gate *gate, struct keeper *keeper, struct error *error)
 {
     gate->keeper = keeper;
-    if (make_listeners(gate, error) < 0)
+    if (!gate->is_dormant && make_listeners(gate, error) < 0)
         return -1;
     if (!gate->is_eager)
         return 0;
@@ -130,12 +135,32 @@ static void serve_tap_line(struct gate *gate)
     send(gate->tap_line, answer, strlen(answer), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
+static void wake(struct gate *gate)
+{
+    struct error error;
+    if (gate->is_started)
+        return;
+    if (!gate->is_dormant || (namespace_route(&error) == 0 && make_listeners(gate, &error) == 0)) {
+        start(gate);
+        return;
+    }
+    vec_each (listener, &gate->listeners)
+        close(listener->fd);
+    gate->listeners.count = 0;
+    talk_say(gate->to_front[0], TALK_REPLY, -1, error.text);
+}
+
+static void keep_line(struct strlist *lines, size_t most, const char *line)
+{
+    if (lines->count < most && !strlist_has(lines, line))
+        strlist_add(lines, line);
+}
+
 static void respond(struct gate *gate, const char *denial)
 {
     struct keeper *keeper = gate->keeper;
     const enum net_response response = gate->settings.on_violation;
-    if (gate->denials.count < MOST_DENIALS && !strlist_has(&gate->denials, denial))
-        strlist_add(&gate->denials, denial);
+    keep_line(&gate->denials, MOST_DENIALS, denial);
     if (response == RESPONSE_LOG || str_after(denial, "would deny") || keeper->is_stopped ||
         keeper->command->ended)
         return;
@@ -156,6 +181,17 @@ static void serve(struct gate *gate, int *socket)
     AUTO_CLOSE int fd = -1;
     if (talk.kind == TALK_DENIAL)
         respond(gate, talk.text);
+    else if (talk.kind == TALK_REMARK)
+        keep_line(&gate->denials, MOST_DENIALS, talk.text);
+    else if (talk.kind == TALK_CURT_HOST)
+        keep_line(&gate->curt_hosts, MOST_CURT_HOSTS, talk.text);
+    else if (talk.kind == TALK_WAKE && socket == &gate->to_front[0])
+        wake(gate);
+    else if (talk.kind == TALK_WANT_PORT4 || talk.kind == TALK_WANT_PORT6)
+        fd = socket_listen(
+            (struct endpoint){talk.kind == TALK_WANT_PORT4 ? IP_LOOPBACK4 : IP_LOOPBACK6,
+                              (uint16_t)talk.number},
+            SOCK_STREAM, 0);
     else if (talk.kind == TALK_UNDELIVERED)
         report("warning: a server did not take the last bytes that the command sent it");
     else if (talk.kind == TALK_WANT_SOCKET)
@@ -173,6 +209,7 @@ static void watch_gate(void *context, struct watch *watch)
         watch_add(watch, listener->fd, POLLIN);
     watch_add(watch, gate->to_front[0], POLLIN);
     watch_add(watch, gate->is_started ? gate->to_gateway[0] : -1, POLLIN);
+    watch_add(watch, gate->to_opener, POLLIN);
     watch_add(watch, gate->tap_line, POLLIN);
 }
 
@@ -185,9 +222,11 @@ static void attend(struct gate *gate, const struct watch *watch)
         serve(gate, &gate->to_front[0]);
     if (watch_ready(watch, gate->to_gateway[0], POLLIN))
         serve(gate, &gate->to_gateway[0]);
+    if (watch_ready(watch, gate->to_opener, POLLIN))
+        serve(gate, &gate->to_opener);
     if (watch_ready(watch, gate->tap_line, POLLIN))
         serve_tap_line(gate);
-    if (is_wanted)
+    if (is_wanted && !gate->is_started)
         start(gate);
 }
 
@@ -196,9 +235,12 @@ static int step_gate(void *context, const struct watch *watch, struct error *err
     struct gate *gate = context;
     attend(gate, watch);
     /* A front that has died is the keeper's to notice. */
-    if (gate->to_gateway[0] >= 0 || gate->to_front[0] < 0 || gate->keeper->command->ended)
+    const bool lacks_opener = gate->trust.path != NULL && gate->to_opener < 0;
+    if ((gate->to_gateway[0] >= 0 && !lacks_opener) || gate->to_front[0] < 0 ||
+        gate->keeper->command->ended)
         return 0;
-    return fail(error, "stopped the command: the gateway has died");
+    return fail(error, "stopped the command: the %s has died",
+                gate->to_gateway[0] < 0 ? "gateway" : "opener");
 }
 
 struct part gate_in_keeper(struct gate *gate)
@@ -223,8 +265,8 @@ static void await_gateway(struct gate *gate)
     if (!gate->is_started)
         return;
     shutdown(gate->to_gateway[0], SHUT_WR);
-    for (const uint64_t began = now_ms();
-         gate->to_gateway[0] >= 0 && now_ms() - began < GATEWAY_PATIENCE_MS;)
+    for (const uint64_t began = now_ms(); (gate->to_gateway[0] >= 0 || gate->to_opener >= 0) &&
+                                          now_ms() - began < GATEWAY_PATIENCE_MS;)
         turn(gate, GATEWAY_PATIENCE_MS);
 }
 
@@ -242,4 +284,10 @@ void gate_finish(struct gate *gate, struct strlist *lines)
         vec_each (denial, &gate->denials)
             strlist_add(lines, *denial);
     }
+}
+
+void gate_suspect_tokens(const struct gate *gate)
+{
+    vec_each (name, &gate->curt_hosts)
+        talk_say(gate->to_front[0], TALK_CURT_HOST, 0, *name);
 }

@@ -127,8 +127,7 @@ static struct inspection inspect_chunk_part(struct inspector *inspector, struct 
         parsed = http_parse_chunk_size(bytes.next, bytes.left, &used, &size);
         next = size > 0 ? INSPECT_CHUNK_END : INSPECT_TRAILER;
     } else if (inspector->stage == INSPECT_CHUNK_END) {
-        parsed = cursor_be(&bytes, used) == ('\r' << 8 | '\n') ? PARSE_DONE : PARSE_BAD;
-        parsed = bytes.overrun ? PARSE_MORE : parsed;
+        parsed = http_parse_chunk_end(bytes.next, bytes.left);
         next = INSPECT_CHUNK_SIZE;
     } else {
         parsed = http_parse_trailer(bytes.next, bytes.left, &used);
@@ -239,9 +238,9 @@ void inspect_reply(struct inspector *inspector, const void *bytes, size_t length
         if (tls_parse_reply(bytes, length, &retry) != PARSE_MORE)
             inspector->stage = retry ? INSPECT_SECOND_HELLO : INSPECT_OPEN;
     } else if (inspector->stage == INSPECT_UPGRADE_REPLY) {
-        size_t used;
-        unsigned status = 0;
-        if (http_parse_response(bytes, length, &used, &status) != PARSE_MORE)
-            inspector->stage = status == SWITCHING_PROTOCOLS ? INSPECT_OPEN : INSPECT_REQUEST;
+        struct http_response response;
+        if (http_parse_response(bytes, length, &response) != PARSE_MORE)
+            inspector->stage =
+                response.status == SWITCHING_PROTOCOLS ? INSPECT_OPEN : INSPECT_REQUEST;
     }
 }

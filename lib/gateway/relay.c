@@ -10,8 +10,9 @@ enum {
 static uint64_t allowance(const struct connection *connection)
 {
     const struct gateway *gateway = connection->gateway;
-    return connection->route == ROUTE_PUBLISHED ? UINT64_MAX
-                                                : gateway->settings->max_sent - gateway->sent;
+    const uint64_t most = gateway->settings->max_sent;
+    const uint64_t sent = gateway->config->tally->sent;
+    return connection->route == ROUTE_PUBLISHED ? UINT64_MAX : sent < most ? most - sent : 0;
 }
 
 static enum flow_step object(struct connection *connection, enum net_reason reason,
@@ -100,7 +101,7 @@ static enum flow_step upward(struct connection *connection)
     enum flow_step step = send_next(connection);
     const uint64_t sent = connection->client.taken - before;
     if (connection->route != ROUTE_PUBLISHED)
-        connection->gateway->sent += sent < left ? sent : left;
+        connection->gateway->config->tally->sent += sent < left ? sent : left;
     return step;
 }
 

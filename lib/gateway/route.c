@@ -11,12 +11,10 @@ enum {
 
 static struct net_verdict decide(const struct connection *connection)
 {
-    struct gateway *gateway = connection->gateway;
-    struct net_target target = connection_target(connection);
+    const struct net_target target = connection_target(connection);
     if (target.has_address && synthetic_holds(target.address))
         return (struct net_verdict){REASON_NO_NAME, NULL};
-    target.own = target.has_address && netlink_is_local(gateway->routes, target.address);
-    return net_decide(&gateway->settings->rules, &target);
+    return connection_decide(connection, target);
 }
 
 static void take_name(struct connection *connection, const char *name)
@@ -61,7 +59,7 @@ static void begin_with_address(struct connection *connection)
     if (verdict.rule != NULL || (connection_audits(connection, verdict.reason) &&
                                  !synthetic_holds(connection->host.address)))
         pass_unread(connection, ROUTE_ADDRESS, verdict);
-    else if (verdict.reason == REASON_FORBIDDEN)
+    else if (verdict.reason == REASON_FORBIDDEN || verdict.reason == REASON_DENIED)
         connection_judge(connection, verdict, NULL);
     else
         connection_enter(connection, GREETING, LAST_CHANCE_MS);
@@ -75,7 +73,7 @@ void route_begin(struct connection *connection, enum listener_role role)
         pass_unread(connection, ROUTE_PUBLISHED, forwarded);
     } else if (role == LISTENER_HOST_PORT ||
                (host->address == GATE_ADDRESS &&
-                port_list_has(&connection->gateway->settings->host_ports, host->port))) {
+                port_list_find(&connection->gateway->settings->host_ports, host->port) != 0)) {
         pass_unread(connection, ROUTE_HOST_PORT, forwarded);
     } else if (is_proxy(connection)) {
         connection->route = ROUTE_PROXY;
@@ -134,9 +132,9 @@ static bool greet_by_address(struct connection *connection, struct peeked greeti
     const struct net_target named = {.name =
                                          protocol == PROTOCOL_TLS ? hello.name : request.host.name,
                                      .port = connection->host.port};
-    struct net_verdict verdict = net_decide(&gateway->settings->rules, &named);
+    struct net_verdict verdict = connection_decide(connection, named);
     if (parsed == PARSE_BAD || *named.name == '\0' ||
-        (verdict.rule == NULL && !gateway->settings->audit) ||
+        (verdict.rule == NULL && !connection_audits(connection, verdict.reason)) ||
         (synthetic_holds(address) && synthetic_address(gateway->names, named.name) != address)) {
         turn_down(connection, decide(connection));
         return true;

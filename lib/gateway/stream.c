@@ -174,12 +174,7 @@ bool stream_discard(struct stream *stream, size_t length)
 {
     struct text *start = &stream->start;
     const size_t early = MIN(length, start->length);
-    if (early == start->length) {
-        text_free(start);
-    } else {
-        memmove(start->data, start->data + early, start->length - early);
-        text_truncate(start, start->length - early);
-    }
+    text_drop(start, early);
     length -= early;
     return length == 0 || recv(stream->watcher.fd, scratch, length, MSG_TRUNC) == (ssize_t)length;
 }

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <grp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "confine/confine.h"
 
 enum {
@@ -54,19 +56,36 @@ static int leave_root(struct error *error)
     return errno == EINVAL || errno == EPERM ? 0 : fail_errno(error, "cannot change its user");
 }
 
+int wall_forbid_dumps(struct error *error)
+{
+    return prctl(PR_SET_DUMPABLE, 0L) < 0 || setrlimit(RLIMIT_CORE, &(struct rlimit){0}) < 0
+               ? fail_errno(error, "cannot keep debuggers out")
+               : 0;
+}
+
+int opener_confine(struct best_effort *effort, struct error *error)
+{
+    const struct confine_rules rules = {.calls =
+                                            "epoll_ctl epoll_wait epoll_pwait shutdown setsockopt "
+                                            "sendto recvfrom sendmsg recvmsg dup2 dup3 time"};
+    /* A change of user makes a process as dumpable as the system says. */
+    if (leave_root(error) < 0 || wall_forbid_dumps(error) < 0 || confine(&rules, effort, error) < 0)
+        return fail_prefix(error, "the opener cannot confine itself");
+    return 0;
+}
+
 int gateway_confine(struct best_effort *effort, const char *more_calls, struct error *error)
 {
     AUTO_FREE char *all_calls = str_format("%s %s", calls, more_calls);
     /* Without Unix sockets, lookups fall back on DNS. */
     AUTO_CONFINE struct confine_rules rules = {
         .calls = all_calls,
-        .sockets = SOCKETS_TCP | SOCKETS_UDP | SOCKETS_ROUTE | SOCKETS_UNIX,
+        .sockets = SOCKETS_TCP | SOCKETS_UDP | SOCKETS_ROUTE | SOCKETS_UNIX |
+                   (str_list_has(more_calls, ' ', "listen") ? SOCKETS_LISTEN : 0),
     };
     for (size_t i = 0; i < COUNT_OF(resolver_paths); i++)
         confine_allow(&rules, resolver_paths[i].path, resolver_paths[i].access);
-    if (leave_root(error) < 0 ||
-        (prctl(PR_SET_DUMPABLE, 0L) < 0 && fail_errno(error, "cannot keep debuggers out") < 0) ||
-        confine(&rules, effort, error) < 0)
+    if (leave_root(error) < 0 || wall_forbid_dumps(error) < 0 || confine(&rules, effort, error) < 0)
         return fail_prefix(error, "the gateway cannot confine itself");
     return 0;
 }

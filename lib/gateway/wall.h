@@ -9,3 +9,7 @@
  */
 MUST_CHECK int gateway_confine(struct best_effort *effort, const char *more_calls,
                                struct error *error);
+/* The same for the opener, which keeps no file and can make no socket. */
+MUST_CHECK int opener_confine(struct best_effort *effort, struct error *error);
+/* No core file, no debugger, and no reading of its memory by its own user. */
+MUST_CHECK int wall_forbid_dumps(struct error *error);

@@ -259,7 +259,7 @@ static int run(const struct action_input *input, struct error *error)
     if (argv.count == 0)
         return fail(error, "no command given");
     if ((request_get(input->request, "joined") && request_get(input->request, "terminal") &&
-         leader_start(error) < 0) ||
+         leader_start(STDIN_FILENO, error) < 0) ||
         (input->machine->is_process ? prepare_inheritor : prepare_command)(input, error) < 0)
         return -1;
     struct exec command;

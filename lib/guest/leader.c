@@ -24,7 +24,7 @@ static int follow(pid_t command, const sigset_t *signals)
     }
 }
 
-int leader_start(struct error *error)
+int leader_start(int terminal, struct error *error)
 {
     sigset_t all;
     sigset_t before;
@@ -34,13 +34,13 @@ int leader_start(struct error *error)
     if (command < 0)
         return fail_errno(error, "cannot start a process");
     if (command == 0) {
-        if (setpgid(0, 0) < 0 || tcsetpgrp(STDIN_FILENO, getpid()) < 0 ||
+        if (setpgid(0, 0) < 0 || tcsetpgrp(terminal, getpid()) < 0 ||
             sigprocmask(SIG_SETMASK, &before, NULL) < 0)
             return fail_errno(error, "cannot give the command its terminal");
         return 0;
     }
     const int status = follow(command, &all);
-    tcsetpgrp(STDIN_FILENO, getpid());
+    tcsetpgrp(terminal, getpid());
     if (WIFSIGNALED(status)) {
         prctl(PR_SET_DUMPABLE, 0L);
         sigdelset(&all, WTERMSIG(status));

@@ -10,4 +10,4 @@
 #include "base/error.h"
 
 /* Returns only in the command's process, or on failure. */
-MUST_CHECK int leader_start(struct error *error);
+MUST_CHECK int leader_start(int terminal, struct error *error);

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/program.h"
 #include "base/units.h"
+#include "chain/walls.h"
 #include "channel/caller.h"
 #include "hold/peer.h"
 
@@ -27,6 +28,7 @@ int holder_listen(struct holder *holder, const struct hold_options *options, str
                   struct error *error)
 {
     holder->options = options;
+    holder->gate = note_take_fd(NOTE_ORDERS_TO_GATE);
     holder->unapplied_since = holder->applying_since = UINT64_MAX;
     if (options->ready_fd > STDERR_FILENO)
         fcntl((int)options->ready_fd, F_SETFD, FD_CLOEXEC);

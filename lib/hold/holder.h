@@ -30,6 +30,8 @@ struct peer;
 struct holder {
     const struct hold_options *options;
     struct listener listener;
+    /* The socket for orders to the gate, or -1. */
+    int gate;
 
     /* The owner sets these before holder_serve. */
     struct terms terms;

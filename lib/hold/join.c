@@ -237,7 +237,7 @@ static int turn(struct joiner *joiner, struct error *error)
 static int compose(const struct hold_options *options, struct plan *plan, char *const *command,
                    const char *changes, struct text *order, struct error *error)
 {
-    if (!options->stop) {
+    if (!hold_options_steer(options)) {
         struct plan named = {.events = plan->events, .command = (char **)command};
         if (link_begin(&named, error) < 0 || duties_check(error) < 0)
             return -1;
@@ -245,8 +245,12 @@ static int compose(const struct hold_options *options, struct plan *plan, char *
     }
     if (plan->rules.count > 0 || plan->events != NULL || changes != NULL ||
         plan->effort.everything || plan->effort.features.count > 0)
-        return fail(error, "--stop goes only with --join and --wait");
-    request_add(order, "stop", "");
+        return fail(error, "%s only with --join and --wait",
+                    options->stop ? "--stop goes" : "--grant and --revoke go");
+    if (options->stop)
+        request_add(order, "stop", "");
+    vec_each (change, &options->changes)
+        request_add(order, "change", *change);
     return 0;
 }
 

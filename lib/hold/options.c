@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/units.h"
+#include "net/settings.h"
 
 enum {
     WAIT_MS = 60 * 1000
@@ -19,6 +20,17 @@ static int take_ready_fd(struct hold_options *options, const char *value, struct
     return 0;
 }
 
+static int take_change(struct hold_options *options, bool grants, const char *text,
+                       struct error *error)
+{
+    enum key key;
+    AUTO_FREE char *value = net_change_parse(text, &key, error);
+    if (value != NULL)
+        strlist_adopt(&options->changes,
+                      str_format("%c%s = %s", grants ? '+' : '-', key_specs[key].name, value));
+    return value ? 0 : -1;
+}
+
 int hold_option(struct hold_options *options, int id, const char *value, struct error *error)
 {
     switch (id) {
@@ -27,6 +39,9 @@ int hold_option(struct hold_options *options, int id, const char *value, struct 
     case HOLD_OPTION_WAIT:
         options->wait = WAIT_MS;
         return value ? parse_duration(value, &options->wait, error) : 0;
+    case HOLD_OPTION_GRANT:
+    case HOLD_OPTION_REVOKE:
+        return take_change(options, id == HOLD_OPTION_GRANT, value, error);
     case HOLD_OPTION_STOP:
         options->stop = true;
         return 0;
@@ -44,6 +59,8 @@ int hold_options_check(const struct hold_options *options, bool has_command, str
         return fail(error, "--ready-fd needs --hold");
     if (options->join == NULL && (options->wait != 0 || options->stop))
         return fail(error, "--%s needs --join", options->stop ? "stop" : "wait");
+    if (options->changes.count > 0 && (options->join == NULL || options->stop || has_command))
+        return fail(error, "--grant and --revoke need --join, and take no command and no --stop");
     if (has_command && options->hold != NULL)
         return fail(error, "--hold takes no command; run each with --join");
     return has_command && options->stop ? fail(error, "--stop takes no command") : 0;

@@ -9,6 +9,8 @@ enum {
     HOLD_OPTION_READY_FD,
     HOLD_OPTION_JOIN,
     HOLD_OPTION_WAIT,
+    HOLD_OPTION_GRANT,
+    HOLD_OPTION_REVOKE,
     HOLD_OPTION_STOP
 };
 
@@ -19,6 +21,8 @@ enum {
 #define HOLD_OPTIONS HOLDER_OPTIONS, \
     {HOLD_OPTION_JOIN, "join", "SOCKET", "run the command in a sandbox that is held"}, \
     {HOLD_OPTION_WAIT, "wait", "[=TIME]", "with --join: wait for the holder to appear"}, \
+    {HOLD_OPTION_GRANT, "grant", "RULE", "with --join: add a host, or a line such as publish=8080"}, \
+    {HOLD_OPTION_REVOKE, "revoke", "RULE", "with --join: take one away, and end its connections"}, \
     {HOLD_OPTION_STOP, "stop", NULL, "with --join: end the holder"}
 /* clang-format on */
 
@@ -31,7 +35,15 @@ struct hold_options {
     /* In milliseconds. */
     uint64_t wait;
     bool stop;
+    /* Each --grant or --revoke, in order: "+" or "-", and a line of a policy. */
+    struct strlist changes;
 };
+
+/* Whether a joiner runs no command. */
+static inline bool hold_options_steer(const struct hold_options *options)
+{
+    return options->stop || options->changes.count > 0;
+}
 
 static inline bool is_hold_option(int id)
 {

@@ -3,12 +3,14 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/deadline.h"
 #include "base/events.h"
 #include "base/path.h"
+#include "chain/walls.h"
 #include "changes/handover.h"
 #include "channel/caller.h"
 #include "channel/request.h"
@@ -166,6 +168,21 @@ static int check_reach(const struct text *order, const struct terms *terms, stru
     return 0;
 }
 
+/* A joiner has the value of a secret, where the sandbox must keep the placeholder. */
+static bool names_secret(const struct plan *plan, const char *entry)
+{
+    AUTO_STRLIST struct strlist known = {0};
+    note_get_list(NOTE_GATE_VARIABLES, &known);
+    plan_each (rule, plan, KEY_SECRET)
+        strlist_add(&known, rule->value + (*rule->value == '-'));
+    const size_t length = strcspn(entry, "=");
+    vec_each (each, &known) {
+        if (strcspn(*each, "=@") == length && strncmp(*each, entry, length) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void describe(const struct text *order, const struct terms *terms, bool has_terminal,
                      struct text *request)
 {
@@ -182,8 +199,10 @@ static void describe(const struct text *order, const struct terms *terms, bool h
     for (size_t i = 0; terms->variables != NULL && i < terms->variables->count; i++)
         request_add(request, "env", terms->variables->items[i]);
     for (size_t i = 0; i < COUNT_OF(kept); i++) {
-        each_record (value, order, kept[i])
-            request_add(request, kept[i], value);
+        each_record (value, order, kept[i]) {
+            if (!str_equal(kept[i], "env") || !names_secret(terms->plan, value))
+                request_add(request, kept[i], value);
+        }
     }
     if (terms->user != NULL)
         request_add(request, "user", terms->user);

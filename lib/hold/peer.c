@@ -13,6 +13,7 @@
 #include "channel/caller.h"
 #include "channel/ending.h"
 #include "channel/request.h"
+#include "hold/rules.h"
 #include "hold/wire.h"
 
 enum {
@@ -198,6 +199,13 @@ static void take_order(struct holder *holder, struct peer *peer)
         return;
     }
     struct error error;
+    if (request_get(&peer->order, "change") != NULL) {
+        if (rules_change(holder->gate, &peer->order, &error) < 0)
+            refuse_peer(holder, peer, error.text);
+        else
+            peer_dismiss(holder, peer, OUTCOME_EXIT, 0, NULL);
+        return;
+    }
     const bool is_accepted =
         order_accept(&peer->order, &holder->terms, &peer->accepted, &error) == 0;
     peer->number = is_accepted ? ++holder->peer_count : 0;

@@ -8,9 +8,20 @@ enum {
     MOST_DIGITS = 15
 };
 
-static bool is_word(struct cursor text, const char *word)
+bool http_is(struct cursor text, const char *word)
 {
     return text.left == strlen(word) && strncasecmp((const char *)text.next, word, text.left) == 0;
+}
+
+bool http_is_among(struct cursor text, const char *words)
+{
+    for (const char *end; *words != '\0'; words = end + (*end == ',')) {
+        end = strchrnul(words, ',');
+        if ((size_t)(end - words) == text.left &&
+            strncasecmp((const char *)text.next, words, text.left) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* Takes the longest run of bytes that are, or are not, in `set`. */
@@ -26,7 +37,7 @@ static struct cursor take_while(struct cursor *cursor, const char *set, bool wan
 static bool take_word(struct cursor *cursor, const char *word)
 {
     struct cursor rest = *cursor;
-    if (!is_word(cursor_slice(&rest, strlen(word)), word))
+    if (!http_is(cursor_slice(&rest, strlen(word)), word))
         return false;
     *cursor = rest;
     return true;
@@ -94,11 +105,27 @@ static enum parse take_fields(struct cursor *cursor, bool bare_lf)
     }
 }
 
-/* Walks fields that take_fields has passed. */
-static bool next_field(struct cursor *fields, struct cursor *name, struct cursor *value)
+bool http_next_field(struct cursor *fields, struct cursor *name, struct cursor *value)
 {
     struct cursor line;
     return take_line(fields, true, &line) == PARSE_DONE && split_field(line, name, value);
+}
+
+bool http_parse_length(struct cursor value, uint64_t *length)
+{
+    return take_number(&value, 10, length) && value.left == 0;
+}
+
+bool http_list_has(struct cursor list, const char *item)
+{
+    while (take_while(&list, ", \t", true), list.left > 0) {
+        struct cursor each = take_while(&list, ",", false);
+        if (!http_is(take_token(&each), item))
+            continue;
+        take_while(&each, "; \t", true);
+        return !take_word(&each, "q=0") || (take_while(&each, ".0 \t", true), each.left > 0);
+    }
+    return false;
 }
 
 static struct cursor greeting_cursor(const void *bytes, size_t length)
@@ -152,11 +179,11 @@ static bool read_request_line(struct cursor line, struct http_request *request)
     bool spaced = take_word(&line, " ");
     struct cursor target = take_while(&line, " \t", false);
     if (request->method.left == 0 || !spaced || !take_word(&line, " ") ||
-        !(is_word(line, "HTTP/1.1") || is_word(line, "HTTP/1.0")))
+        !(http_is(line, "HTTP/1.1") || http_is(line, "HTTP/1.0")))
         return false;
     request->version = line;
 
-    request->connect = is_word(request->method, "CONNECT");
+    request->connect = http_is(request->method, "CONNECT");
     request->absolute = !request->connect && take_word(&target, "http://");
     if (request->connect || request->absolute) {
         struct cursor host = take_while(&target, "/?", false);
@@ -166,7 +193,7 @@ static bool read_request_line(struct cursor line, struct http_request *request)
     request->path = target;
     if (request->connect)
         return target.left == 0 && request->host.port != 0;
-    return request->absolute || is_word(target, "*") || take_word(&target, "/");
+    return request->absolute || http_is(target, "*") || take_word(&target, "/");
 }
 
 static bool read_host(struct cursor value, struct http_request *request)
@@ -184,19 +211,18 @@ static bool read_fields(struct http_request *request)
     unsigned hosts = 0;
     unsigned framings = 0;
     struct cursor fields = request->fields;
-    for (struct cursor name, value; next_field(&fields, &name, &value);) {
+    for (struct cursor name, value; http_next_field(&fields, &name, &value);) {
         bool good = true;
-        if (is_word(name, "Host") && !request->connect) {
+        if (http_is(name, "Host") && !request->connect) {
             good = hosts++ == 0 && read_host(value, request);
-        } else if (is_word(name, "Content-Length")) {
-            good = framings++ == 0 && take_number(&value, 10, &request->content_length) &&
-                   value.left == 0;
-        } else if (is_word(name, "Transfer-Encoding")) {
+        } else if (http_is(name, "Content-Length")) {
+            good = framings++ == 0 && http_parse_length(value, &request->content_length);
+        } else if (http_is(name, "Transfer-Encoding")) {
             request->chunked = true;
-            good = framings++ == 0 && is_word(value, "chunked") &&
-                   is_word(request->version, "HTTP/1.1");
-        } else if (is_word(name, "Upgrade")) {
-            request->websocket |= is_word(value, "websocket");
+            good = framings++ == 0 && http_is(value, "chunked") &&
+                   http_is(request->version, "HTTP/1.1");
+        } else if (http_is(name, "Upgrade")) {
+            request->websocket |= http_is(value, "websocket");
         }
         if (!good)
             return false;
@@ -227,32 +253,42 @@ static void add(struct text *text, struct cursor bytes, const char *after)
     text_add(text, after);
 }
 
+void http_write_request_line(const struct http_request *request, const struct authority *url_host,
+                             struct text *head)
+{
+    add(head, request->method, " ");
+    if (url_host != NULL) {
+        text_add(head, "http://");
+        authority_write(url_host, head);
+    }
+    struct cursor path = request->path;
+    bool whole_server = http_is(path, "*");
+    if (!whole_server && !take_word(&(struct cursor){path.next, path.left, false}, "/"))
+        text_add(head, "/");
+    add(head, whole_server && url_host ? cursor_over("", 0) : path, " ");
+    add(head, request->version, "\r\n");
+}
+
+void http_write_field(struct cursor name, struct cursor value, struct text *head)
+{
+    add(head, name, ": ");
+    add(head, value, "\r\n");
+}
+
 void http_write_request(const struct http_request *request, const struct http_rewrite *rewrite,
                         struct text *head)
 {
-    add(head, request->method, " ");
-    if (rewrite->url_host != NULL) {
-        text_add(head, "http://");
-        authority_write(rewrite->url_host, head);
-    }
-    struct cursor path = request->path;
-    bool whole_server = is_word(path, "*");
-    if (!whole_server && !take_word(&(struct cursor){path.next, path.left, false}, "/"))
-        text_add(head, "/");
-    add(head, whole_server && rewrite->url_host ? cursor_over("", 0) : path, " ");
-    add(head, request->version, "\r\n");
-
+    http_write_request_line(request, rewrite->url_host, head);
     bool has_host = false;
     struct cursor fields = request->fields;
-    for (struct cursor name, value; next_field(&fields, &name, &value);) {
-        has_host |= is_word(name, "Host");
+    for (struct cursor name, value; http_next_field(&fields, &name, &value);) {
+        has_host |= http_is(name, "Host");
         /* After any other upgrade, h2c above all, the client could name a host unseen. */
-        if ((is_word(name, "Upgrade") && !(rewrite->keep_upgrade && is_word(value, "websocket"))) ||
-            (is_word(name, "Connection") && rewrite->close) || is_word(name, "Proxy-Connection") ||
-            is_word(name, "Proxy-Authorization"))
+        if ((http_is(name, "Upgrade") && !(rewrite->keep_upgrade && http_is(value, "websocket"))) ||
+            (http_is(name, "Connection") && rewrite->close) || http_is(name, "Proxy-Connection") ||
+            http_is(name, "Proxy-Authorization"))
             continue;
-        add(head, name, ": ");
-        add(head, value, "\r\n");
+        http_write_field(name, value, head);
     }
     if (!has_host && request->absolute) {
         text_add(head, "Host: ");
@@ -261,6 +297,21 @@ void http_write_request(const struct http_request *request, const struct http_re
     }
     text_addf(head, "%s%s\r\n", rewrite->fields ? rewrite->fields : "",
               rewrite->close ? "Connection: close\r\n" : "");
+}
+
+/* Many clients show only the status line, so the message is there too. */
+void http_write_refusal(unsigned status, const char *line, struct text *answer)
+{
+    text_addf(answer,
+              "HTTP/1.1 %u %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
+              "Connection: close\r\n\r\n%s\n",
+              status, line, strlen(line) + 1, line);
+}
+
+bool http_is_version_2(const void *bytes, size_t length)
+{
+    struct cursor cursor = cursor_over(bytes, length);
+    return take_word(&cursor, "PRI * HTTP/2");
 }
 
 enum parse http_parse_chunk_size(const void *bytes, size_t length, size_t *used, uint64_t *size)
@@ -274,30 +325,38 @@ enum parse http_parse_chunk_size(const void *bytes, size_t length, size_t *used,
     return finish(result, &cursor, length, used);
 }
 
+enum parse http_parse_chunk_end(const void *bytes, size_t length)
+{
+    return length < 2 ? PARSE_MORE : memcmp(bytes, "\r\n", 2) == 0 ? PARSE_DONE : PARSE_BAD;
+}
+
 enum parse http_parse_trailer(const void *bytes, size_t length, size_t *used)
 {
     struct cursor cursor = greeting_cursor(bytes, length);
     struct cursor fields = cursor;
     enum parse result = take_fields(&cursor, false);
-    for (struct cursor name, value; result == PARSE_DONE && next_field(&fields, &name, &value);) {
-        if (is_word(name, "Host"))
+    for (struct cursor name, value;
+         result == PARSE_DONE && http_next_field(&fields, &name, &value);) {
+        if (http_is(name, "Host"))
             return PARSE_BAD;
     }
     return finish(result, &cursor, length, used);
 }
 
-enum parse http_parse_response(const void *bytes, size_t length, size_t *used, unsigned *status)
+enum parse http_parse_response(const void *bytes, size_t length, struct http_response *response)
 {
+    *response = (struct http_response){0};
     struct cursor cursor = greeting_cursor(bytes, length);
     struct cursor line;
     uint64_t code = 0;
     enum parse result = take_line(&cursor, true, &line);
-    if (result == PARSE_DONE &&
-        !((take_word(&line, "HTTP/1.1 ") || take_word(&line, "HTTP/1.0 ")) &&
-          take_number(&line, 10, &code) && code < 1000))
+    response->is_version_1_0 = take_word(&line, "HTTP/1.0 ");
+    if (result == PARSE_DONE && !((response->is_version_1_0 || take_word(&line, "HTTP/1.1 ")) &&
+                                  take_number(&line, 10, &code) && code < 1000))
         return PARSE_BAD;
-    *status = (unsigned)code;
+    response->status = (unsigned)code;
+    response->fields = cursor;
     if (result == PARSE_DONE)
         result = take_fields(&cursor, true);
-    return finish(result, &cursor, length, used);
+    return finish(result, &cursor, length, &response->length);
 }

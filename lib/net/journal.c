@@ -9,6 +9,8 @@ enum {
 
 static char *advice_for(const struct decision *decision)
 {
+    if (decision->advice != NULL)
+        return *decision->advice ? str_copy(decision->advice) : NULL;
     if (decision->claimed == NULL)
         return net_advice(&decision->target, decision->verdict.reason);
     const struct net_target claimed = {.name = decision->claimed, .port = decision->target.port};
@@ -38,7 +40,16 @@ static void write_event(const struct decision *decision)
     }
     event_string(&event, "verdict", net_reason_allows(verdict->reason) ? "allow" : denial);
     event_string(&event, "reason", net_reason_name(verdict->reason));
-    add_optional(&event, "rule", verdict->rule ? verdict->rule->text : NULL);
+    const struct net_rule *rule = verdict->rule ? verdict->rule : verdict->denial;
+    add_optional(&event, "rule", rule ? rule->text : NULL);
+    add_optional(&event, "method", decision->method);
+    add_optional(&event, "path", decision->path);
+    add_optional(&event, "reference", decision->reference);
+    add_optional(&event, "secret", decision->secret);
+    if (decision->status != 0)
+        event_number(&event, "status", decision->status);
+    if (decision->is_opened)
+        event_bool(&event, "opened", true);
     add_optional(&event, "claimed", decision->claimed);
     add_optional(&event, "advice", advice);
     add_optional(&event, "failure", decision->failure);
@@ -90,11 +101,21 @@ char *decision_describe(const struct decision *decision)
     AUTO_FREE char *target = net_target_format(&decision->target);
     AUTO_FREE char *advice = advice_for(decision);
     struct text line = {0};
-    text_addf(&line, "%s %s: %s", decision->audited ? "would deny" : "denied", target,
-              net_reason_text(decision->verdict.reason));
+    text_add(&line, decision->audited ? "would deny " : "denied ");
+    if (decision->reference != NULL)
+        text_addf(&line, "the push of %.200s to %s", decision->reference, target);
+    else if (decision->method != NULL)
+        text_addf(&line, "%.20s %s%.300s", decision->method, target, decision->path);
+    else
+        text_add(&line, target);
+    text_addf(&line, ": %s", net_reason_text(decision->verdict.reason));
+    if (decision->verdict.denial != NULL)
+        text_addf(&line, " (`%s`)", decision->verdict.denial->text);
     if (decision->claimed != NULL)
         text_addf(&line, " (%s)", decision->claimed);
     if (advice != NULL)
         text_addf(&line, "; add `%s`", advice);
+    AUTO_FREE char *raw = text_take(&line);
+    text_add_printable(&line, raw);
     return text_take(&line);
 }

@@ -4,7 +4,7 @@
 #include "net/decide.h"
 
 struct decision {
-    /* "dns", "connect", "packet" or "watch". */
+    /* "dns", "connect", "request", "packet" or "watch". */
     const char *event;
     struct net_target target;
     struct net_verdict verdict;
@@ -12,6 +12,17 @@ struct decision {
     const char *claimed;
     /* Why an allowed connection came to nothing. */
     const char *failure;
+    /* Of a request: these, the name of the secret that it carried, and the server's status. */
+    const char *method;
+    const char *path;
+    const char *secret;
+    unsigned status;
+    /* Of a push: the first reference that was refused. */
+    const char *reference;
+    /* In place of the line that follows from the target; "" for none. */
+    const char *advice;
+    /* The requests on this connection were read, and have events of their own. */
+    bool is_opened;
     uint64_t sent;
     uint64_t received;
     uint32_t pid;

@@ -14,6 +14,11 @@ int loop_again(int loop, struct watcher *watcher, uint32_t events)
     return epoll_ctl(loop, EPOLL_CTL_MOD, watcher->fd, &(struct epoll_event){events, {watcher}});
 }
 
+int loop_remove(int loop, const struct watcher *watcher)
+{
+    return epoll_ctl(loop, EPOLL_CTL_DEL, watcher->fd, NULL);
+}
+
 int loop_turn(int loop, int timeout_ms)
 {
     struct epoll_event events[128];

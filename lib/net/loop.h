@@ -17,5 +17,7 @@ struct watcher {
 int loop_add(int loop, struct watcher *watcher, uint32_t events);
 /* Has an edge-triggered watcher called again, after the others have had their turn. */
 int loop_again(int loop, struct watcher *watcher, uint32_t events);
+/* For a watcher whose socket stays open in another process. */
+int loop_remove(int loop, const struct watcher *watcher);
 /* Waits once, and returns how many were ready. None of them may be freed until it has returned. */
 int loop_turn(int loop, int timeout_ms);

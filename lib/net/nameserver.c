@@ -122,7 +122,8 @@ static bool is_search_attempt(struct nameserver *server, const char *name)
             dots += *c == '.';
         const struct net_rule *rule = net_rule_for_name(server->config.rules, stem);
         if (dots < server->ndots &&
-            (dots == 0 ? is_named_exactly(rule) : rule != NULL || server->config.audit))
+            (dots == 0 ? is_named_exactly(rule)
+                       : rule != NULL || server->config.audit || server->config.asks))
             return true;
     }
     return false;
@@ -165,8 +166,12 @@ static struct decision judge(struct nameserver *server, const struct dns_query *
     else if (!is_named_exactly(rule) &&
              (is_search_attempt(server, name) || (!rule && is_habit(name))))
         decision.harmless = true;
+    else if ((decision.verdict.denial = net_denial_for_name(server->config.rules, name)) != NULL)
+        decision.verdict.reason = REASON_DENIED;
     else if (rule != NULL)
         decision.verdict = (struct net_verdict){REASON_RULE, rule};
+    else if (server->config.asks)
+        decision.verdict.reason = REASON_GATE;
     else
         decision.audited = server->config.audit;
     return decision;

@@ -30,6 +30,8 @@ struct nameserver_config {
     const struct net_rules *rules;
     struct journal *journal;
     bool audit;
+    /* A name without a rule is answered too, since the user will be asked at its connection. */
+    bool asks;
     /* Names that are answered without a rule. Ends in NULL, or is NULL. */
     const char *const *own_names;
     /* Gets each A and AAAA query for an allowed name, and calls nameserver_reply. */

@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/base64.h"
 #include "base/program.h"
 #include "net/synthetic.h"
+#include "plan/url_path.h"
 
 static const char *const variables[] = {"https_proxy", "HTTPS_PROXY", "http_proxy",
                                         "HTTP_PROXY",  "all_proxy",   "ALL_PROXY"};
@@ -27,35 +29,16 @@ static const char *first_set(const char *const *names, size_t count)
     return NULL;
 }
 
-static void add_unescaped(struct text *text, const char *string, size_t length)
-{
-    static const char hex[] = "0123456789abcdefABCDEF";
-    for (size_t i = 0; i < length; i++) {
-        char byte = string[i];
-        if (byte == '%' && i + 2 < length && strspn(string + i + 1, hex) >= 2) {
-            byte = (char)strtol((char[]){string[i + 1], string[i + 2], '\0'}, NULL, 16);
-            i += 2;
-        }
-        text_add_n(text, &byte, 1);
-    }
-}
-
 static char *authorization(const char *user_and_password, size_t length)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     AUTO_TEXT struct text plain = {0};
-    add_unescaped(&plain, user_and_password, length);
+    url_unescape(&plain, user_and_password, length);
     if (memchr(user_and_password, ':', length) == NULL)
         text_add(&plain, ":");
 
     struct text line = {0};
     text_add(&line, "Proxy-Authorization: Basic ");
-    for (struct cursor rest = cursor_over(plain.data, plain.length); rest.left > 0;) {
-        size_t size = rest.left < 3 ? rest.left : 3;
-        uint64_t group = cursor_be(&rest, size) << 8 * (3 - size);
-        for (size_t i = 0; i < 4; i++)
-            text_add_n(&line, i <= size ? &digits[group >> (18 - 6 * i) & 63] : "=", 1);
-    }
+    base64_add(&line, plain.data, plain.length);
     text_add(&line, "\r\n");
     return text_take(&line);
 }
@@ -120,10 +103,10 @@ static bool excepts(const char *exception, const struct authority *host)
     struct authority named;
     if (!authority_parse(item, strlen(item), &named) || (named.port && named.port != host->port))
         return false;
-    struct net_rule below = {.host.kind = HOST_WILDCARD};
-    memcpy(below.host.name, named.name, sizeof(named.name));
+    struct host_rule below = {.kind = HOST_WILDCARD};
+    memcpy(below.name, named.name, sizeof(named.name));
     return (str_equal(named.name, host->name) && named.address == host->address) ||
-           (!named.has_address && net_rule_has_name(&below, host->name));
+           (!named.has_address && host_rule_has_name(&below, host->name));
 }
 
 const struct upstream *proxy_choose(const struct proxy *proxy, enum scheme scheme,

@@ -14,7 +14,7 @@ enum net_response {
 };
 
 struct port_list {
-    uint16_t *items;
+    struct port_pair *items;
     size_t count;
     size_t capacity;
 };
@@ -29,6 +29,7 @@ struct net_settings {
     uint64_t max_sent;
     enum net_response on_violation;
     bool audit;
+    bool asks;
 };
 
 MUST_CHECK int net_settings_load(struct net_settings *settings, const struct plan *plan,
@@ -36,7 +37,22 @@ MUST_CHECK int net_settings_load(struct net_settings *settings, const struct pla
 void net_settings_free(struct net_settings *settings);
 #define AUTO_SETTINGS __attribute__((cleanup(net_settings_free)))
 
-bool port_list_has(const struct port_list *list, uint16_t port);
+/* Whether --grant and --revoke take rules with this key. */
+bool net_key_can_change(enum key key);
+/* Reads "KEY = VALUE" for such a key, or a value of `allow`. Gives the value as it is kept. */
+char *net_change_parse(const char *text, enum key *key, struct error *error);
+/* For such a key. Granting what is there already does nothing; revoking what is not is an error. */
+MUST_CHECK int net_settings_change(struct net_settings *settings, bool grants, enum key key,
+                                   const char *value, struct error *error);
+/*
+ * Takes the secrets that were found, each as "NAME@HOST[:PORT]" or, if it is for downloads only,
+ * as "NAME@GET,HEAD HOST[:PORT]". Allows each host that no rule names.
+ */
+MUST_CHECK int net_settings_bind(struct net_settings *settings, const struct plan *plan,
+                                 const struct strlist *bindings, struct error *error);
+
+/* The port that a connection to `near` leads to, or 0. */
+uint16_t port_list_find(const struct port_list *list, uint16_t near);
 
 /* Refuses, unless excused, a policy with any of these keys. The list ends in KEY_COUNT. */
 MUST_CHECK int net_settings_exclude(const struct plan *plan, const enum key *keys,
@@ -46,3 +62,7 @@ MUST_CHECK int net_settings_exclude(const struct plan *plan, const enum key *key
 MUST_CHECK int net_settings_exclude_names(const struct net_settings *settings,
                                           const char *subcommand, struct best_effort *effort,
                                           struct error *error);
+/* Refuses the rules that only a gateway can keep, and that nothing excuses. */
+MUST_CHECK int net_settings_exclude_requests(const struct net_settings *settings,
+                                             const struct plan *plan, const char *subcommand,
+                                             struct error *error);

@@ -17,6 +17,8 @@ struct synthetic {
         size_t slot;
     } learnt[LEARNT];
     size_t next;
+    /* Copies, since rules can be revoked. */
+    struct strlist named;
 };
 
 bool synthetic_holds(ip_address address)
@@ -41,8 +43,11 @@ struct synthetic *synthetic_create(const struct net_rules *rules)
 {
     struct synthetic *names = mem_alloc(sizeof(*names));
     vec_each (rule, rules) {
-        if (rule->host.kind == HOST_NAME)
-            names->slots[find_slot(names, rule->host.name)] = rule->host.name;
+        if (rule->host.kind != HOST_NAME)
+            continue;
+        strlist_add(&names->named, rule->host.name);
+        names->slots[find_slot(names, rule->host.name)] =
+            names->named.items[names->named.count - 1];
     }
     return names;
 }
@@ -51,6 +56,7 @@ void synthetic_free(struct synthetic *names)
 {
     for (size_t i = 0; i < LEARNT; i++)
         free(names->learnt[i].name);
+    strlist_free(&names->named);
     free(names);
 }
 

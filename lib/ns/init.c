@@ -127,8 +127,9 @@ static int build_view(struct init *init, struct error *error)
 static int prepare_command(const struct init *init, int peer, struct error *error)
 {
     const struct view *view = init->warden.view;
-    if ((init->network && namespaces_make_network(init->loopback && !init->gate, error) < 0) ||
-        (init->gate != NULL && namespace_route(error) < 0) ||
+    const bool has_routes = init->gate != NULL && !init->gate->is_dormant;
+    if ((init->network && namespaces_make_network(init->loopback && !has_routes, error) < 0) ||
+        (has_routes && namespace_route(error) < 0) ||
         cgroup_enter(&init->keeper.run->group, error) < 0 || privilege_drop(error) < 0)
         return -1;
     char ready = 0;
@@ -200,6 +201,9 @@ static int keep(struct init *init, int peer, struct error *error)
                             run->end.status != EXIT_SIGNAL_BASE + SIGINT;
     if (init->warden.hints.is_wanted && has_failed)
         hints_collect(&init->warden.hints, init->warden.view->plan, &lines);
+    if (init->warden.hints.is_wanted && has_failed && init->is_gate_open &&
+        lines.count < MOST_HINTS)
+        gate_suspect_tokens(init->gate);
     const bool lists_all = init->is_gate_open && init->gate->settings.audit;
     for (size_t i = 0; i < lines.count && (i < MOST_HINTS || lists_all) && !init->is_quiet; i++)
         report("%s", lines.items[i]);

@@ -6,10 +6,37 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "plan/url_path.h"
 
 enum {
     LONGEST_LABEL = 63
 };
+
+static const char *const methods[] = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"};
+
+unsigned method_bit(const char *method)
+{
+    for (size_t i = 0; i < COUNT_OF(methods); i++) {
+        if (str_equal(method, methods[i]))
+            return 1U << i;
+    }
+    return 0;
+}
+
+const char *method_name(unsigned bit)
+{
+    return methods[__builtin_ctz(bit)];
+}
+
+bool host_rule_has_name(const struct host_rule *rule, const char *name)
+{
+    if (rule->kind != HOST_WILDCARD)
+        return rule->kind == HOST_NAME && str_equal(rule->name, name);
+    size_t length = strlen(name);
+    size_t suffix = strlen(rule->name);
+    return suffix == 0 || (length > suffix && name[length - suffix - 1] == '.' &&
+                           str_equal(name + length - suffix, rule->name));
+}
 
 static bool is_number(const char *label)
 {
@@ -132,21 +159,80 @@ static int explain_url(const char *url, struct error *error)
                 plain ? ":80" : "");
 }
 
+/* Gives what follows the methods. */
+static char *take_methods(char *text, struct host_rule *rule)
+{
+    for (;;) {
+        const size_t length = strcspn(text, ", ");
+        AUTO_FREE char *word = str_copy_n(text, length);
+        if (text[length] == '\0' || method_bit(word) == 0)
+            return text;
+        rule->methods |= method_bit(word);
+        text += length + strspn(text + length, ", ");
+    }
+}
+
+/* After an address, a slash starts the length of a prefix. */
+static int take_path(char *host, struct host_rule *rule, struct error *error)
+{
+    char *slash = strchr(host, '/');
+    AUTO_FREE char *before = str_copy_n(host, strcspn(host, "/"));
+    ip_address address;
+    if (slash == NULL || *host == '[' || ip_parse(before, &address))
+        return 0;
+    AUTO_TEXT struct text decoded = {0};
+    if (strlen(slash) >= sizeof(rule->path))
+        return fail(error, "the path is longer than %zu bytes", sizeof(rule->path) - 1);
+    if (strchr(slash, '?') != NULL)
+        return fail(error, "a rule is about the path; leave out the '?' and what follows");
+    if (!url_path_decode(slash, &decoded) || strpbrk(slash, ", \t\"'") != NULL)
+        return fail(error, "write the path as in a URL, without '.', '..' or '//' in it, and "
+                           "with %%2C for a comma");
+    if (!str_equal(slash, "/**"))
+        memcpy(rule->path, slash, strlen(slash) + 1);
+    *slash = '\0';
+    return 0;
+}
+
+static int parse_rule(char *text, struct host_rule *rule, struct error *error)
+{
+    char *host = take_methods(text, rule);
+    char *slash = strrchr(host, '/');
+    const bool names_protocol =
+        slash != NULL && (strcasecmp(slash, "/udp") == 0 || strcasecmp(slash, "/tcp") == 0) &&
+        (slash == strchr(host, '/') || strspn(strchr(host, '/') + 1, "0123456789") > 0);
+    rule->udp = names_protocol && strcasecmp(slash, "/udp") == 0;
+    if (names_protocol)
+        *slash = '\0';
+    if (take_path(host, rule, error) < 0)
+        return -1;
+    char *ports = split_ports(host);
+    if (parse_host(host, rule, error) < 0 || (ports != NULL && parse_ports(ports, rule, error) < 0))
+        return -1;
+    if (host_rule_is_narrow(rule) && (rule->kind == HOST_PREFIX || rule->udp))
+        return fail(error, "methods and paths need a host's name, and TCP");
+    return 0;
+}
+
+/* `rule` has the ports that hold if the text names none. */
+static int parse(const char *text, struct host_rule *rule, struct error *error)
+{
+    if (strstr(text, "://") != NULL)
+        return explain_url(text, error);
+    AUTO_FREE char *copy = str_copy(text);
+    return parse_rule(copy, rule, error) < 0 ? fail_prefix(error, "bad rule '%s'", text) : 0;
+}
+
 int host_rule_parse(const char *text, struct host_rule *rule, struct error *error)
 {
     *rule = (struct host_rule){.first_port = HOST_DEFAULT_PORT, .last_port = HOST_DEFAULT_PORT};
-    if (strstr(text, "://") != NULL)
-        return explain_url(text, error);
+    return parse(text, rule, error);
+}
 
-    AUTO_FREE char *host = str_copy(text);
-    char *slash = strrchr(host, '/');
-    rule->udp = slash != NULL && strcasecmp(slash, "/udp") == 0;
-    if (slash != NULL && (rule->udp || strcasecmp(slash, "/tcp") == 0))
-        *slash = '\0';
-    char *ports = split_ports(host);
-    if (parse_host(host, rule, error) < 0 || (ports != NULL && parse_ports(ports, rule, error) < 0))
-        return fail_prefix(error, "bad rule '%s'", text);
-    return 0;
+int host_denial_parse(const char *text, struct host_rule *rule, struct error *error)
+{
+    *rule = (struct host_rule){.first_port = 1, .last_port = UINT16_MAX};
+    return parse(text, rule, error);
 }
 
 /* The class of a range that holds the whole prefix. */
@@ -180,9 +266,13 @@ int host_grant_parse(const char *text, bool private, struct host_rule *rule, str
     return 0;
 }
 
-char *host_rule_format(const struct host_rule *rule)
+static char *format(const struct host_rule *rule, bool is_denial)
 {
     struct text text = {0};
+    for (size_t i = 0; i < COUNT_OF(methods); i++) {
+        if (rule->methods & 1U << i)
+            text_addf(&text, "%s%s", methods[i], rule->methods >> (i + 1) ? "," : " ");
+    }
     if (rule->kind == HOST_PREFIX) {
         struct ip_text host = rule->prefix.bits == 128 ? ip_format(rule->prefix.first)
                                                        : ip_prefix_format(rule->prefix);
@@ -192,11 +282,33 @@ char *host_rule_format(const struct host_rule *rule)
         text_addf(&text, "%s%s", rule->kind == HOST_WILDCARD ? star : "", rule->name);
     }
     if (rule->first_port == 1 && rule->last_port == UINT16_MAX)
-        text_add(&text, ":*");
+        text_add(&text, is_denial ? "" : ":*");
     else if (rule->first_port != rule->last_port)
         text_addf(&text, ":%u-%u", rule->first_port, rule->last_port);
-    else if (rule->first_port != HOST_DEFAULT_PORT || rule->kind == HOST_PREFIX)
+    else if (rule->first_port != HOST_DEFAULT_PORT || rule->kind == HOST_PREFIX || is_denial)
         text_addf(&text, ":%u", rule->first_port);
-    text_add(&text, rule->udp ? "/udp" : "");
+    text_add(&text, rule->udp ? "/udp" : rule->path);
     return text_take(&text);
+}
+
+char *host_rule_format(const struct host_rule *rule)
+{
+    return format(rule, false);
+}
+
+char *host_denial_format(const struct host_rule *rule)
+{
+    return format(rule, true);
+}
+
+int port_pair_parse(const char *text, struct port_pair *pair, struct error *error)
+{
+    AUTO_FREE char *first = str_copy_n(text, strcspn(text, ":"));
+    const char *second = strchr(text, ':') ? strchr(text, ':') + 1 : first;
+    uint64_t near, far;
+    if (parse_number(first, 1, UINT16_MAX, &near, error) < 0 ||
+        parse_number(second, 1, UINT16_MAX, &far, error) < 0)
+        return -1;
+    *pair = (struct port_pair){(uint16_t)near, (uint16_t)far};
+    return 0;
 }

@@ -46,7 +46,9 @@ enum settings {
     SETTINGS_CARGO,
     SETTINGS_GO,
     SETTINGS_MISE,
-    SETTINGS_UV
+    SETTINGS_UV,
+    SETTINGS_CLAUDE,
+    SETTINGS_CODEX
 };
 
 enum value_kind {
@@ -70,6 +72,9 @@ enum value_kind {
     VALUE_SYSCALL,
     /* As in plan/host.h. */
     VALUE_HOST,
+    VALUE_PORT_PAIR,
+    /* As in plan/secret.h. */
+    VALUE_SECRET,
     VALUE_PROXY,
 };
 
@@ -101,3 +106,6 @@ extern const struct key_spec key_specs[KEY_COUNT];
 /* The key's flag, without dashes, in a program that takes the keys of `programs`. */
 const char *key_flag(enum key key, unsigned programs);
 bool key_is_path(enum key key);
+
+/* The user's profile in which --ask saves each "always". */
+#define ANSWERS_PROFILE "answers"

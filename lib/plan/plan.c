@@ -87,9 +87,9 @@ bool plan_has_own_home(const struct plan *plan)
 bool plan_has_egress(const struct plan *plan)
 {
     vec_each (rule, &plan->rules) {
-        if (rule->key == KEY_ALLOW || rule->key == KEY_ALLOW_PRIVATE ||
+        if (rule->key == KEY_ALLOW || rule->key == KEY_ALLOW_PRIVATE || rule->key == KEY_SECRET ||
             rule->key == KEY_HOST_PORT || rule->key == KEY_PUBLISH)
             return true;
     }
-    return plan_number(plan, KEY_AUDIT, false);
+    return plan_number(plan, KEY_AUDIT, false) || plan_number(plan, KEY_ASK, false);
 }

@@ -71,16 +71,26 @@ static bool find_built_in(const char *name, struct included *found)
     return false;
 }
 
-static int find_profile(const char *name, bool optional, struct included *found,
+/* A user may have had a profile of such a name before it was built in, and then that one holds. */
+static bool may_be_users(const struct rule *rule, const char *name)
+{
+    return !rule_is_built_in(rule) &&
+           str_list_has("browser,caches,claude,codex,debug,gpu,opencode,ssh-agent,toolchains", ',',
+                        name);
+}
+
+static int find_profile(const struct rule *rule, const char *name, struct included *found,
                         struct error *error)
 {
-    if (find_built_in(name, found))
+    if (!may_be_users(rule, name) && find_built_in(name, found))
         return 0;
     AUTO_FREE char *directory = dirs_config();
     AUTO_FREE char *path = directory ? str_format("%s/%s.ini", directory, name) : NULL;
-    if (path == NULL || (access(path, F_OK) < 0 && errno == ENOENT)) {
+    if (path == NULL || (access(path, F_OK) < 0 && (errno == ENOENT || may_be_users(rule, name)))) {
+        if (find_built_in(name, found))
+            return 0;
         if (path == NULL || !str_list_has(REGISTRY_PROFILES, ',', name))
-            return optional ? 0 : unknown_profile(name, error);
+            return rule->optional ? 0 : unknown_profile(name, error);
         if (registry_profile_make(name, error) < 0)
             return -1;
     }
@@ -97,7 +107,7 @@ static int find(const struct rule *rule, struct included *found, struct error *e
     const char *name = text_string(&target);
     const char *ending = strrchr(name, '.');
     if (strchr(name, '/') == NULL && (ending == NULL || strcasecmp(ending, ".ini") != 0))
-        return find_profile(name, rule->optional, found, error);
+        return find_profile(rule, name, found, error);
 
     /* Beside the file that names it: the working directory may be a stranger's repository. */
     const char *from = rule->source ? rule->source->name : "";
@@ -137,7 +147,7 @@ static void recall(const struct text *bytes, struct included *found)
 
 int include_find(const struct rule *rule, struct included *found, struct error *error)
 {
-    if (find_built_in(rule->value, found))
+    if (!may_be_users(rule, rule->value) && find_built_in(rule->value, found))
         return 0;
     AUTO_FREE char *note = str_format("include:%s\n%s%s", rule->source ? rule->source->name : "",
                                       rule->optional ? "-" : "", rule->value);

@@ -1,9 +1,11 @@
 #include "policy/load.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "chain/link.h"
+#include "plan/host.h"
 #include "policy/include.h"
 #include "policy/profiles.h"
 #include "policy/syntax.h"
@@ -22,6 +24,17 @@ struct loading {
 
 static int include(struct plan *plan, const struct rule *rule, struct error *error);
 
+/* Some switches come with a profile. That of `ask` is the user's, and has the lasting answers. */
+static int include_companion(struct plan *plan, const struct rule *rule, struct error *error)
+{
+    if (rule->key != KEY_ASK && rule->key != KEY_SSH_AGENT)
+        return 0;
+    const struct rule named = {.key = KEY_INCLUDE,
+                               .value = rule->key == KEY_ASK ? ANSWERS_PROFILE : "ssh-agent",
+                               .optional = true};
+    return include(plan, &named, error);
+}
+
 static int add_value(struct plan *plan, const struct rule *given, const char *value,
                      struct error *error)
 {
@@ -32,7 +45,18 @@ static int add_value(struct plan *plan, const struct rule *given, const char *va
     rule.with_comment = given->with_comment ? str_copy(given->with_comment) : NULL;
     const int result = value_check(&rule, error);
     vec_push(&plan->rules, rule);
-    return result == 0 && rule.key == KEY_INCLUDE ? include(plan, &rule, error) : result;
+    if (result == 0 && rule.key == KEY_INCLUDE)
+        return include(plan, &rule, error);
+    return result == 0 && rule.number != 0 ? include_companion(plan, &rule, error) : result;
+}
+
+/* Taken for hosts, these would leave the real one open to every method. */
+static bool is_miscased_method(const char *word)
+{
+    AUTO_FREE char *upper = str_copy(word);
+    for (char *c = upper; *c != '\0'; c++)
+        *c = (char)toupper((unsigned char)*c);
+    return method_bit(upper) != 0;
 }
 
 static int add_rule(struct plan *plan, struct rule *rule, struct error *error)
@@ -44,11 +68,24 @@ static int add_rule(struct plan *plan, struct rule *rule, struct error *error)
     const char *item = strtok_r(rule->value, separators, &rest);
     if (item == NULL)
         return fail(error, "the value is empty");
+    /* Methods hold for the hosts that follow them, up to the next methods. */
+    AUTO_TEXT struct text methods = {0};
+    bool is_used = true;
     for (; item != NULL; item = strtok_r(NULL, separators, &rest)) {
-        if (add_value(plan, rule, item, error) < 0)
+        if (key_specs[rule->key].kind == VALUE_HOST && method_bit(item) != 0) {
+            text_truncate(&methods, is_used ? 0 : methods.length);
+            text_addf(&methods, "%s ", item);
+            is_used = false;
+            continue;
+        }
+        if (key_specs[rule->key].kind == VALUE_HOST && is_miscased_method(item))
+            return fail(error, "'%s' would name a host; write a method in capitals", item);
+        AUTO_FREE char *value = str_format("%s%s", text_string(&methods), item);
+        if (add_value(plan, rule, value, error) < 0)
             return -1;
+        is_used = true;
     }
-    return 0;
+    return is_used ? 0 : fail(error, "a host must follow the methods, as in 'GET a.test/path'");
 }
 
 static int on_rule(void *context, struct rule *rule, struct error *error)

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "plan/host.h"
+#include "plan/secret.h"
 #include "policy/expand.h"
 
 void value_unquote(char *value)
@@ -169,11 +170,30 @@ static int check_syscall(const struct key_spec *spec, struct rule *rule, struct 
 static int check_host(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     struct host_rule host;
-    if (host_grant_parse(rule->value, spec == &key_specs[KEY_ALLOW_PRIVATE], &host, error) < 0)
+    const bool denies = spec == &key_specs[KEY_DENY];
+    if ((denies ? host_denial_parse(rule->value, &host, error)
+                : host_grant_parse(rule->value, rule->key == KEY_ALLOW_PRIVATE, &host, error)) < 0)
         return -1;
     free(rule->value);
-    rule->value = host_rule_format(&host);
+    rule->value = denies ? host_denial_format(&host) : host_rule_format(&host);
     return 0;
+}
+
+static int check_port_pair(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    (void)spec;
+    struct port_pair pair;
+    if (port_pair_parse(rule->value, &pair, error) < 0)
+        return -1;
+    rule->number = pair.near;
+    return 0;
+}
+
+static int check_secret(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    (void)spec;
+    AUTO_SECRET_RULE struct secret_rule secret;
+    return secret_rule_parse(rule->value, &secret, error);
 }
 
 static int check_proxy(const struct key_spec *spec, struct rule *rule, struct error *error)
@@ -204,6 +224,8 @@ int value_check(struct rule *rule, struct error *error)
         [VALUE_ASSIGNMENT] = check_assignment,
         [VALUE_SYSCALL] = check_syscall,
         [VALUE_HOST] = check_host,
+        [VALUE_PORT_PAIR] = check_port_pair,
+        [VALUE_SECRET] = check_secret,
         [VALUE_PROXY] = check_proxy,
     };
     const struct key_spec *spec = &key_specs[rule->key];

@@ -175,3 +175,14 @@ char *npm_settings_get(const char *npmrc, const char *key, const struct package_
     }
     return value ? expanded(without_quotes(value), host) : NULL;
 }
+
+void npm_settings_keys(const char *npmrc, struct strlist *keys)
+{
+    AUTO_STRLIST struct strlist lines = {0};
+    split_lines(npmrc, &lines);
+    vec_each (text, &lines) {
+        const struct line line = read_line(*text);
+        if (line.key != NULL)
+            strlist_add(keys, line.key);
+    }
+}

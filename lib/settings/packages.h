@@ -21,6 +21,7 @@ struct package_host {
 
 bool npm_settings_show(const char *npmrc, struct text *shown);
 bool npm_settings_copy(const char *npmrc, const struct package_host *host, struct text *shown);
+void npm_settings_keys(const char *npmrc, struct strlist *keys);
 /* The last value of a key, with variables expanded, or NULL. The caller frees it. */
 char *npm_settings_get(const char *npmrc, const char *key, const struct package_host *host);
 
@@ -30,6 +31,8 @@ char *npm_settings_get(const char *npmrc, const char *key, const struct package_
  */
 bool pip_settings_copy(const struct strlist *files, const struct strlist *inside,
                        const struct package_host *host, struct text *shown);
+/* Adds the addresses of its indexes as they are, tokens and all. */
+void pip_settings_indexes(const struct strlist *files, struct strlist *urls);
 /* Whether an index loses its token, and uv could then take its packages from another. */
 bool uv_settings_would_fall_back(const char *toml);
 void uv_settings_show(const char *toml, bool forbids_indexes, struct text *shown);

@@ -197,3 +197,14 @@ bool pip_settings_copy(const struct strlist *files, const struct strlist *inside
     }
     return options.lost || options.invalid;
 }
+
+void pip_settings_indexes(const struct strlist *files, struct strlist *urls)
+{
+    __attribute__((cleanup(options_free))) struct options options = {0};
+    vec_each (file, files)
+        read_options(*file, &options);
+    vec_each (option, &options.list) {
+        if (names_indexes(option->key))
+            strlist_add_split(urls, option->value.data, ' ');
+    }
+}

@@ -1,5 +1,7 @@
 #include "settings/redact.h"
 
+#include "base/strlist.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -95,11 +97,32 @@ static size_t span(const char *string, const char *ends, bool index)
     return whole < length ? whole : length;
 }
 
-static void redact(struct text *out, const char *string, bool index)
+static struct strlist served_hosts;
+
+void redact_spare(const char *host)
 {
+    strlist_add(&served_hosts, host);
+}
+
+static bool is_served(const char *host)
+{
+    vec_each (name, &served_hosts) {
+        if (strncasecmp(host, *name, strlen(*name)) == 0 &&
+            strchr(":/,|" ENDS_URL, host[strlen(*name)]) != NULL)
+            return true;
+    }
+    return false;
+}
+
+/* Gives whether an index has lost a token that it will not get another way. */
+static bool redact(struct text *out, const char *string, bool index)
+{
+    bool lost = false;
     for (const char *mark; (mark = strstr(string, "://")) != NULL;) {
         const char *host = mark + 3;
         text_add_n(out, string, (size_t)(host - string));
+        const char *const authority = host;
+        const size_t start = out->length;
         bool ssh = mark - string >= 3 && strncmp(mark - 3, "ssh", 3) == 0;
         const char *at = end_of_user(host);
         if (at != NULL && ssh)
@@ -115,13 +138,17 @@ static void redact(struct text *out, const char *string, bool index)
             continue;
         }
         text_add_n(out, host, (size_t)(path - host));
-        if (index && !ssh && path > host)
+        if (index && !ssh && path > host && !is_served(host))
             add_index_path(out, path, (size_t)(end - path));
         else
             text_add_n(out, path, (size_t)(end - path));
         string = end + span(end, "", index);
+        lost |=
+            !is_served(host) && (out->length - start != (size_t)(string - authority) ||
+                                 strncmp(out->data + start, authority, out->length - start) != 0);
     }
     text_add(out, string);
+    return lost;
 }
 
 void redact_urls(struct text *out, const char *string)
@@ -137,8 +164,7 @@ void redact_index_urls(struct text *out, const char *string)
 bool redact_changes_index(const char *string)
 {
     AUTO_TEXT struct text shown = {0};
-    redact_index_urls(&shown, string);
-    return !str_equal(text_string(&shown), string);
+    return redact(&shown, string, true);
 }
 
 void redact_proxy(struct text *out, const char *address)
@@ -164,9 +190,9 @@ static void redact_go_proxies(struct text *out, const char *list)
         const char *scheme = mark && mark < list + length ? "" : "https://";
         AUTO_FREE char *proxy = str_format("%s%.*s", scheme, (int)length, list);
         AUTO_TEXT struct text clean = {0};
-        redact_index_urls(&clean, proxy);
+        const bool lost = redact(&clean, proxy, true);
         text_add(out, clean.data + strlen(scheme));
-        if (list[length] == '\0' || !str_equal(clean.data, proxy))
+        if (list[length] == '\0' || lost)
             return;
         text_add_n(out, list + length, 1);
         list += length + 1;

@@ -14,8 +14,10 @@ void redact_urls(struct text *out, const char *string);
  * name. Any other becomes "withheld-by-cordon", which the tool then shows in its error.
  */
 void redact_index_urls(struct text *out, const char *string);
-/* Whether that would take anything out. */
+/* Whether that would take out a token that the index then lacks. */
 bool redact_changes_index(const char *string);
+/* Says that the gate sends this host its credential. Its paths then stay, and it lacks no token. */
+void redact_spare(const char *host);
 /* Adds the address of a proxy, which needs no scheme, without user and password. */
 void redact_proxy(struct text *out, const char *address);
 /* Adds NAME=VALUE with the treatment that suits the name. GOPROXY ends where it loses a token. */

@@ -48,6 +48,7 @@ const struct kind kinds[] = {
     {"temporary files", AREA_CACHE, SCRATCH_STORE ",kernels,registry", RUN, LEVEL_SWEEP,
      .lock = ""},
     {"files of microVMs", AREA_RUNTIME, "vm", RUN, LEVEL_SAFE, .lock = ""},
+    {"certificates of runs", AREA_RUNTIME, "trust", RUN, LEVEL_SWEEP, .lock = ""},
     {"kernels", AREA_CACHE, "kernels", HEX16 "-" HEX16, LEVEL_ALL, .lock = "",
      .remark = "a snapshot may name one of these, for fcsnap create --from"},
     {"compiled WebAssembly", AREA_CACHE, "wasi", HEX64 "-wasmtime-*", LEVEL_SAFE},
@@ -56,6 +57,7 @@ const struct kind kinds[] = {
     /* Even when the file is gone: it may come back, beside an index that a command has written. */
     {"marks of hidden files", AREA_CACHE, "untracked", "*", LEVEL_NEVER,
      .remark = "these keep secrets hidden, and always stay"},
+    {"the seed of placeholders", AREA_CACHE, "placeholders", "seed", LEVEL_NEVER},
     {"locks of write-backs", AREA_CACHE, "locks", "workspaces", LEVEL_NEVER},
     {"kept changes", AREA_CHANGES, ".", "kept-*", LEVEL_NEVER, .judge = advise_on_changes},
     {"kept copies", AREA_CACHE, "copies", "kept-*", LEVEL_NEVER, .judge = advise_on_copy},

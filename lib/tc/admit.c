@@ -67,7 +67,7 @@ static bool admit(const struct admitter *admitter, const char *name, ip_address 
     struct net_target target = {address, name, true, netlink_is_local(admitter->routes, address)};
     decision.target = target;
     vec_each (rule, config->rules) {
-        if (!net_rule_has_name(rule, name))
+        if (!host_rule_has_name(&rule->host, name))
             continue;
         target.udp = rule->host.udp;
         /* Any port that the rule has will do, and a range lacks the sensitive ones. */

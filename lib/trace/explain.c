@@ -154,12 +154,18 @@ static int explain_host(const struct explainer *explainer, const char *subject, 
                                       .udp = host.udp,
                                       .port = host.first_port};
     struct ruling ruling = ruling_deny("no-network", "a component has no network", NULL);
-    if (explainer->tier != TIER_WASI &&
-        hosts_judge(explainer->plan, &target, explainer->tier == TIER_VM, &ruling, error) < 0)
+    if (explainer->tier != TIER_WASI && hosts_judge(explainer->plan, &target, &host,
+                                                    explainer->tier == TIER_VM, &ruling, error) < 0)
         return -1;
     AUTO_FREE char *name = net_target_format(&target);
-    add_row(out, name);
-    return add_verdict(out, "host", name, "connect", ruling, NULL);
+    const bool is_request = host_rule_is_narrow(&host);
+    AUTO_FREE char *whole = str_format("%s%s", name, host.path);
+    add_row(out, whole);
+    return add_verdict(out, "host", whole,
+                       host.methods ? method_name(host.methods)
+                       : is_request ? "GET"
+                                    : "connect",
+                       ruling, NULL);
 }
 
 static bool explain_call(const struct explainer *explainer, const char *name, struct text *out)
@@ -195,9 +201,13 @@ static bool explain_group(const struct explainer *explainer, const struct call *
 static bool looks_like_host(const char *subject)
 {
     const char *slash = strchr(subject, '/');
-    return strstr(subject, "://") != NULL ||
-           (strchr(subject, ':') != NULL && *subject != '.' && *subject != '~' &&
-            (slash == NULL || (slash > subject && str_list_has("/tcp,/udp", ',', slash))));
+    const char *colon = strchr(subject, ':');
+    AUTO_FREE char *first = str_copy_n(subject, strcspn(subject, " "));
+    const size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    return strstr(subject, "://") != NULL || (strchr(subject, ' ') && method_bit(first)) ||
+           (colon != NULL && *subject != '.' && *subject != '~' &&
+            (slash == NULL || (digits > 0 && slash == colon + 1 + digits) ||
+             (slash > subject && str_list_has("/tcp,/udp", ',', slash))));
 }
 
 int explain(const struct explainer *explainer, const char *subject, struct text *out,

@@ -7,7 +7,8 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "net/settings.h"
+#include "net/request.h"
+#include "net/secrets.h"
 #include "net/synthetic.h"
 
 bool hosts_is_loopback(ip_address address)
@@ -41,6 +42,9 @@ static void add_advice(struct ruling *ruling, const char *line)
     const char *private = line ? str_after(line, "allow-private = ") : NULL;
     struct host_rule checked;
     struct error wrong;
+    if (line != NULL && str_after(line, "push = ") &&
+        strpbrk(line + strlen("push = "), " \t\n") == NULL)
+        ruling_add_cure(ruling, KEY_PUSH, str_copy(line + strlen("push = ")));
     if ((open || private) && host_rule_parse(open ? open : private, &checked, &wrong) == 0)
         ruling_add_cure(ruling, open ? KEY_ALLOW : KEY_ALLOW_PRIVATE, host_rule_format(&checked));
 }
@@ -57,21 +61,13 @@ static struct ruling judge_host_port(const struct plan *plan, uint16_t port)
     return ruling;
 }
 
-/* The settings have the policy's host rules, in its order. */
-static const struct rule *rule_at(const struct plan *plan, ptrdiff_t index)
-{
-    vec_each (rule, &plan->rules) {
-        if ((rule->key == KEY_ALLOW || rule->key == KEY_ALLOW_PRIVATE) && index-- == 0)
-            return rule;
-    }
-    return NULL;
-}
-
-int hosts_judge(const struct plan *plan, const struct net_target *given, bool in_vm,
-                struct ruling *ruling, struct error *error)
+int hosts_judge(const struct plan *plan, const struct net_target *given,
+                const struct host_rule *asked, bool in_vm, struct ruling *ruling,
+                struct error *error)
 {
     AUTO_SETTINGS struct net_settings settings = {0};
-    if (net_settings_load(&settings, plan, error) < 0)
+    if (net_settings_load(&settings, plan, error) < 0 ||
+        (asked && secrets_foresee(&settings, plan, error) < 0))
         return -1;
     struct net_target target = *given;
     const bool loopback =
@@ -84,14 +80,18 @@ int hosts_judge(const struct plan *plan, const struct net_target *given, bool in
         *ruling = judge_host_port(plan, target.port);
     } else {
         target.own = target.has_address && is_own(target.address);
-        const struct net_verdict verdict = net_decide(&settings.rules, &target);
-        AUTO_FREE char *advice = net_advice(&target, verdict.reason);
-        *ruling = verdict.rule ? ruling_allow("rule", "by",
-                                              rule_at(plan, verdict.rule - settings.rules.items))
-                               : ruling_deny(net_reason_name(verdict.reason),
-                                             net_reason_text(verdict.reason), NULL);
+        struct decision decision;
+        AUTO_FREE char *advice = NULL;
+        if (net_decide_asked(&settings.rules, asked ? asked : &(struct host_rule){0}, &target,
+                             &decision, &advice, error) < 0)
+            return -1;
+        const struct net_verdict verdict = decision.verdict;
+        *ruling = verdict.rule     ? ruling_allow("rule", "by", verdict.rule->given)
+                  : verdict.denial ? ruling_deny("denied", "by", verdict.denial->given)
+                                   : ruling_deny(net_reason_name(verdict.reason),
+                                                 net_reason_text(verdict.reason), NULL);
         add_advice(ruling, advice);
-        if (settings.audit && verdict.rule == NULL && verdict.reason != REASON_FORBIDDEN)
+        if (settings.audit && verdict.rule == NULL && advice != NULL)
             ruling->verdict = "audit";
     }
     return 0;
@@ -110,8 +110,18 @@ static void add_narrowest(struct ruling *ruling, json_object *object, enum net_r
         ruling_add_cure(ruling, KEY_HOST_PORT, str_format("%u", target->port));
     } else if (reason == REASON_RULE) {
         const bool private = str_after(field(object, "rule"), "allow-private") != NULL;
+        const char *rule = field(object, "rule");
+        const char *value = strchr(rule, '=');
+        struct host_rule host;
+        struct error wrong;
+        /* A narrow rule stays as it is, since the next run will ask for other paths below it. */
+        const bool is_narrow = value != NULL &&
+                               host_rule_parse(value + 1 + (value[1] == ' '), &host, &wrong) == 0 &&
+                               host_rule_is_narrow(&host);
         AUTO_FREE char *line = net_advice(target, private ? REASON_PRIVATE : REASON_NOT_LISTED);
-        add_advice(ruling, line);
+        /* An opened connection's requests say what it was for. */
+        if (!json_object_get_boolean(json_object_object_get(object, "opened")))
+            add_advice(ruling, is_narrow ? rule : line);
     } else {
         add_advice(ruling, field(object, "advice"));
     }
@@ -132,6 +142,12 @@ static bool read_decision(json_object *object, struct gate_event *event)
     target.port = (uint16_t)json_object_get_int(json_object_object_get(object, "port"));
     target.udp = str_equal(field(object, "protocol"), "udp");
     event->subject = net_target_format(&target);
+    event->is_request = *field(object, "method") != '\0';
+    if (event->is_request) {
+        AUTO_FREE char *place = event->subject;
+        event->subject =
+            str_format("%s %s%s", field(object, "method"), place, field(object, "path"));
+    }
     event->is_lookup = str_equal(field(object, "event"), "dns");
 
     struct ruling *ruling = &event->ruling;

@@ -4,15 +4,21 @@
 #include "net/decide.h"
 #include "trace/ruling.h"
 
-/* Looks no name up, and sends nothing. `in_vm` says that the command is a guest. */
-MUST_CHECK int hosts_judge(const struct plan *plan, const struct net_target *target, bool in_vm,
-                           struct ruling *ruling, struct error *error);
+/*
+ * Looks no name up, and sends nothing. `in_vm` says that the command is a guest. Unless `asked` is
+ * NULL, its method and path are judged too, and the secrets are looked for, which takes another
+ * program.
+ */
+MUST_CHECK int hosts_judge(const struct plan *plan, const struct net_target *target,
+                           const struct host_rule *asked, bool in_vm, struct ruling *ruling,
+                           struct error *error);
 
 struct gate_event {
     /* HOST or HOST:PORT, and the host alone. The caller frees them. */
     char *subject;
     char *host;
     bool is_lookup;
+    bool is_request;
     /* Its cure is the narrowest line that allows this, even where it was allowed. */
     struct ruling ruling;
 };

@@ -38,12 +38,12 @@ int learner_open(struct learner *learner, const char *path, output_replaceable *
 static bool is_carried(const struct learner *learner, const struct rule *rule)
 {
     if (!rule_is_built_in(rule))
-        return !learnt[rule->key];
+        return !learnt[rule->key] || (rule->key == KEY_HOST_PORT && strchr(rule->value, ':'));
     vec_each (source, &learner->plan.sources) {
         if (str_equal((*source)->name, rule->source->name))
             return false;
     }
-    return rule->key == KEY_CACHES || rule->key == KEY_SET;
+    return rule->key == KEY_CACHES || rule->key == KEY_SET || rule->key == KEY_SECRET;
 }
 
 void learner_add_rules(struct learner *learner, const struct plan *given)
@@ -106,6 +106,12 @@ void learner_note_host(struct learner *learner, const struct gate_event *event)
     const struct line *cure = &event->ruling.cure[0];
     if (str_equal(event->ruling.verdict, "deny") || cure->value == NULL)
         return;
+    plan_each (rule, learner->needs.given ? learner->needs.given->plan : &learner->plan,
+               KEY_HOST_PORT) {
+        if (cure->key == KEY_HOST_PORT && is_carried(learner, rule) &&
+            rule->number == strtoul(cure->value, NULL, 10))
+            return;
+    }
     AUTO_FREE char *line = line_format(cure);
     if (!event->is_lookup) {
         add_once(&learner->hosts, line);

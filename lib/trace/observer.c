@@ -135,7 +135,7 @@ static void check_connection(struct observer *observer, pid_t thread, const stru
     struct ruling ruling = ruling_deny("no-network", "there is no network to look a name up", NULL);
     struct error unusable;
     if ((target.port == DNS_PORT ||
-         hosts_judge(observer->plan, &target, false, &ruling, &unusable) == 0) &&
+         hosts_judge(observer->plan, &target, NULL, false, &ruling, &unusable) == 0) &&
         !ruling_allows(&ruling))
         denials_add(&observer->denials, &attempt, ruling);
 }
@@ -246,7 +246,9 @@ void observer_hear(struct observer *observer, const char *line)
     else
         denials_add(&observer->denials,
                     &(struct attempt){.kind = "host",
-                                      .action = event.is_lookup ? "resolve" : "connect",
+                                      .action = event.is_lookup    ? "resolve"
+                                                : event.is_request ? "request"
+                                                                   : "connect",
                                       .subject = event.subject},
                     event.ruling);
     free(event.subject);

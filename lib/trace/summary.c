@@ -137,6 +137,9 @@ static void add_network(const struct plan *plan, enum tier tier, bool has_view, 
         add_values(plan, KEY_ALLOW_PRIVATE, "", &items);
         add_values(plan, KEY_HOST_PORT, "the host's port ", &items);
         add_values(plan, KEY_PUBLISH, "connections from the host to port ", &items);
+        add_values(plan, KEY_SECRET, "with the secret ", &items);
+        if (plan_number(plan, KEY_ASK, false))
+            strlist_add(&items, "any other host that the user allows when asked");
         if (plan_number(plan, KEY_AUDIT, false))
             strlist_add(&items, "any other host, which is reported");
     }
@@ -149,6 +152,10 @@ static void add_network(const struct plan *plan, enum tier tier, bool has_view, 
     else
         strlist_add(&items, "a loopback of its own");
     add_row(out, items.count > 1 ? "Network (TCP; port 443 unless given)" : "Network", &items);
+    add_values(plan, KEY_DENY, "", &items);
+    add_row(out, "Denied all the same", &items);
+    add_values(plan, KEY_PUSH, "", &items);
+    add_row(out, "Branches that git may push to", &items);
 }
 
 static void add_calls(const struct plan *plan, bool no_exec, struct text *out)

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "base/deadline.h"
-#include "base/notes.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/units.h"
 #include "chain/duties.h"
 #include "chain/limits.h"
+#include "chain/walls.h"
 #include "changes/handover.h"
 #include "channel/caller.h"
 #include "vm/held.h"
@@ -280,6 +280,8 @@ static int perform(struct plan *plan, const char *changes, const struct follow_u
 
     struct error error;
     int result = hold ? holder_listen(&run->holder, hold, plan, &error) : 0;
+    /* Only a holder gives a gate orders, and this process reads what a guest sends. */
+    cleanup_close(&(int){note_take_fd(NOTE_ORDERS_TO_GATE)});
     if (result == 0)
         result = prepare(run, &error);
     if (result == 0 && (follow_up == NULL || plan->command[0] != NULL)) {

@@ -5,8 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/dirs.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -102,4 +105,22 @@ void caller_pipes(struct plan *plan)
         add_pipe(str_after(word, "/dev/fd/"), plan);
         add_pipe(str_after(word, "/proc/self/fd/"), plan);
     }
+}
+
+void caller_leave_workspace(void)
+{
+    AUTO_FREE char *here = realpath(".", NULL);
+    AUTO_FREE char *home = dirs_home();
+    const bool is_project = here != NULL && (home == NULL || path_below(home, here) == NULL);
+    AUTO_STRLIST struct strlist directories = {0};
+    AUTO_TEXT struct text path = {0};
+    strlist_add_split(&directories, getenv("PATH"), ':');
+    vec_each (directory, &directories) {
+        AUTO_FREE char *real = **directory == '/' ? realpath(*directory, NULL) : NULL;
+        AUTO_FREE char *marker = str_format("%s/../pyvenv.cfg", *directory);
+        if (real != NULL && !(is_project && path_below(real, here)) &&
+            strstr(*directory, "/node_modules/.bin") == NULL && access(marker, F_OK) < 0)
+            text_addf(&path, "%s%s", path.length ? ":" : "", *directory);
+    }
+    variable_set("PATH", path.length ? path.data : "/usr/bin:/bin");
 }

@@ -13,3 +13,6 @@ void caller_make_variables(const struct plan *plan, struct strlist *names);
 char *caller_jobserver_fifo(const struct plan *plan);
 /* Adds the jobserver's pipe, and each pipe that the command names as /dev/fd/N, as in <(...). */
 void caller_pipes(struct plan *plan);
+/* Takes out of PATH what a cloned repository could have put there, before a client runs unconfined.
+ */
+void caller_leave_workspace(void);

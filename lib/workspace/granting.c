@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/program.h"
+#include "chain/walls.h"
 #include "git/elsewhere.h"
 #include "git/layout.h"
 #include "workspace/caller.h"
@@ -311,6 +312,9 @@ int granting_resolve(struct plan *plan, const struct resolving *how, struct erro
     AUTO_FREE char *jobserver = plan->tier == TIER_PROCESS ? caller_jobserver_fifo(plan) : NULL;
     if (jobserver != NULL &&
         add(&self, jobserver, (struct grant){.access = ACCESS_READ | ACCESS_WRITE}) < 0)
+        return -1;
+    if (note_has(NOTE_TRUST) && plan->tier != TIER_WASI &&
+        add(&self, note_get(NOTE_TRUST), (struct grant){.access = ACCESS_READ}) < 0)
         return -1;
     grants_sort(&plan->grants);
     if (plan->places.workspace != NULL)

@@ -6,7 +6,9 @@
 
 #include "base/glob.h"
 #include "base/path.h"
+#include "chain/walls.h"
 #include "guard/survey.h"
+#include "plan/secret.h"
 #include "workspace/paths.h"
 #include "workspace/places.h"
 
@@ -121,4 +123,32 @@ int guarding_resolve(struct plan *plan, struct error *error)
             return -1;
     }
     return plan_number(plan, KEY_PROTECT_GIT, false) ? add_git(plan, error) : 0;
+}
+
+int guarding_secret_files(struct plan *plan, bool has_guards, struct error *error)
+{
+    AUTO_STRLIST struct strlist files = {0};
+    note_get_list(NOTE_SECRET_FILES, &files);
+    /* A holder makes its copy before there is a gate. */
+    plan_each (rule, plan, KEY_SECRET) {
+        AUTO_SECRET_RULE struct secret_rule secret;
+        if (secret_rule_parse(rule->value, &secret, error) < 0)
+            return -1;
+        AUTO_FREE char *path = secret.source == SOURCE_FILE ? secret_rule_path(&secret) : NULL;
+        AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
+        struct stat status;
+        if (real != NULL && stat(real, &status) == 0 && S_ISREG(status.st_mode) &&
+            !strlist_has(&files, real))
+            strlist_add(&files, real);
+    }
+    vec_each (file, &files) {
+        if (has_guards)
+            guard_rules_add(&plan->guards, GUARD_HIDE, *file);
+        else if (grants_access(&plan->grants, *file) & ACCESS_READ)
+            return fail(error,
+                        "the command could read the secret in %s; move that out of the "
+                        "granted paths, or put nswrap in front",
+                        *file);
+    }
+    return 0;
 }

@@ -1,6 +1,8 @@
 #include "workspace/resolver.h"
 
 #include "base/glob.h"
+#include "chain/walls.h"
+#include "settings/redact.h"
 #include "workspace/caller.h"
 #include "workspace/furnishing.h"
 #include "workspace/granting.h"
@@ -53,12 +55,18 @@ int resolve_plan(struct plan *plan, const struct resolving *how, struct error *e
 {
     const bool is_process = how->tier == TIER_PROCESS;
     plan->tier = how->tier;
+    AUTO_STRLIST struct strlist served = {0};
+    note_get_list(NOTE_SERVED, &served);
+    vec_each (host, &served)
+        redact_spare(*host);
     if ((how->tier == TIER_VM && resolve_machine(plan, error) < 0) ||
         granting_resolve(plan, how, error) < 0 || variables_resolve(plan, !is_process, error) < 0 ||
         (plan->copied != NULL && resolve_keeps(plan, plan->copied, error) < 0))
         return -1;
     if (needs_guards(plan, how) &&
         (places_directory(plan, error) == NULL || guarding_resolve(plan, error) < 0))
+        return -1;
+    if (!how->is_in_view && guarding_secret_files(plan, needs_guards(plan, how), error) < 0)
         return -1;
     if (is_process && !how->is_in_view && !how->is_dry && copy_settings(plan, how, error) < 0)
         return -1;

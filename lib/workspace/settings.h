@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/text.h"
 #include "plan/plan.h"
 #include "settings/tokens.h"
 
@@ -16,3 +17,6 @@
 MUST_CHECK int settings_copy(struct plan *plan, struct strlist *harmless, struct error *error);
 /* Lists the tokens that the copies of pip, uv and npm lack. It copies nothing. */
 void settings_find_tokens(struct plan *plan, token_list *tokens);
+/* Adds the texts of the user's files for a tool, and the certificates that they name. Either may be
+ * NULL. */
+void settings_read(enum settings tool, struct strlist *texts, struct text *bundles);

@@ -125,8 +125,8 @@ bool copier_read(struct copier *copier, const char *path, struct text *text)
     const size_t start = text->length;
     if (path == NULL || !read_file(copier, path, 0, text))
         return false;
-    if (copier->tokens != NULL)
-        tokens_find(copier->tool, path, text->data + start, copier->tokens);
+    if (copier->files != NULL)
+        strlist_add_all(copier->files, (char *[]){(char *)path, text->data + start, NULL});
     return true;
 }
 
@@ -248,6 +248,8 @@ char *copier_carry(struct copier *copier, const char *named, bool is_bundle)
         return str_copy(writable ? real : path);
     if (is_bundle)
         keep_certificates(&text);
+    if (is_bundle && copier->bundles != NULL)
+        text_add(copier->bundles, text_string(&text));
     /* A tool may refuse a file that is missing where it takes an empty one. */
     text_add(&text, text.length ? "" : "\n");
     AUTO_FREE char *to = copier_name("file", real);

@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "plan/plan.h"
-#include "settings/tokens.h"
 
 struct copier {
     struct plan *plan;
@@ -16,9 +15,9 @@ struct copier {
     /* After a failure, nothing more is stored. */
     struct error *error;
     bool failed;
-    /* Unless NULL, this gets the tokens of the files that are read, as those of `tool`. */
-    token_list *tokens;
-    const struct token_tool *tool;
+    /* Unless NULL, these get the path and then the text of each file, and the bundles it names. */
+    struct strlist *files;
+    struct text *bundles;
 };
 
 /* The caller frees each path that these return. */
@@ -57,3 +56,5 @@ void copy_npm_settings(struct copier *copier);
 void copy_cargo_settings(struct copier *copier);
 void copy_go_settings(struct copier *copier);
 void copy_mise_settings(struct copier *copier);
+void start_claude_settings(struct copier *copier);
+void start_codex_settings(struct copier *copier);

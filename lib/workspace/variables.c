@@ -47,6 +47,23 @@ static int by_name_and_place(const void *a, const void *b)
     return order ? order : (first > second) - (first < second);
 }
 
+/* These come last, so that no rule brings a secret's value in. */
+static void add_gates(struct strlist *entries)
+{
+    AUTO_STRLIST struct strlist additions = {0};
+    note_get_list(NOTE_GATE_VARIABLES, entries);
+    note_get_list(NOTE_GATE_ADDITIONS, &additions);
+    vec_each (addition, &additions) {
+        const char *value = strchr(*addition, '=') + 1;
+        const char *before = NULL;
+        vec_each (entry, entries)
+            before = compare_names(*addition, *entry) == 0 ? *entry : before;
+        if (before == NULL || strstr(before, value) == NULL)
+            strlist_adopt(entries,
+                          before ? str_format("%s %s", before, value) : str_copy(*addition));
+    }
+}
+
 int variables_resolve(struct plan *plan, bool own_only, struct error *error)
 {
     /* What resolving the grants has added comes first, so that any rule wins over it. */
@@ -77,6 +94,7 @@ int variables_resolve(struct plan *plan, bool own_only, struct error *error)
             return -1;
         strlist_adopt(&entries, text_take(&entry));
     }
+    add_gates(&entries);
 
     AUTO_FREE char ***order = mem_resize(NULL, entries.count, sizeof(*order));
     for (size_t i = 0; i < entries.count; i++)

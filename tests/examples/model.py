@@ -1,12 +1,15 @@
 """A scripted stand-in for a model's server: model.py CALLS RESULTS CLIENT [ARG]...
 
-It serves Anthropic's Messages and OpenAI's Responses on 127.0.0.1:8080 for as long as CLIENT runs,
-so give it a network namespace of its own. CALLS is a JSON list of [tool, arguments], asked for one
+It serves Anthropic's Messages and OpenAI's Responses on 127.0.0.1:8080, or on MODEL_PORT, for as
+long as CLIENT runs, so give it a network namespace of its own.
+
+CALLS is a JSON list of [tool, arguments], asked for one
 a turn. RESULTS gets the names of the tools that the client offered, and what each call returned.
 """
 
 import http.server
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -84,7 +87,8 @@ class Model(http.server.BaseHTTPRequestHandler):
             self.wfile.write(f"event: {kind}\ndata: {data}\n\n".encode())
 
 
-server = http.server.ThreadingHTTPServer(("127.0.0.1", 8080), Model)
+server = http.server.ThreadingHTTPServer(("127.0.0.1", int(os.getenv("MODEL_PORT", 8080))),
+                                         Model)
 threading.Thread(target=server.serve_forever, daemon=True).start()
 status = subprocess.run(sys.argv[3:], stdin=subprocess.DEVNULL).returncode
 with open(sys.argv[2], "w") as out:

@@ -2,7 +2,7 @@
 
 53 (UDP)      a resolver for .test
 80, 8080      HTTP, with DIR/www/HOST/ and the paths of Site.answer
-443, 8443     the same over TLS
+443, 8443     the same over TLS; private.py has the sites that want a token
 22, 2222      a server that speaks first, and then echoes
 7000          a sink, which counts what it is sent; 7000 (UDP) echoes
 3128          a company's proxy, which wants a password
@@ -21,6 +21,8 @@ import struct
 import sys
 import threading
 import time
+
+import private
 
 BED = sys.argv[1]
 SERVER = "203.0.113.10"
@@ -107,12 +109,15 @@ class Site(http.server.BaseHTTPRequestHandler):
         for name, value in {"Content-Length": len(data), **fields}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(data)
+        if self.command != "HEAD":
+            self.wfile.write(data)
 
     def answer(self):
         host, path = (self.headers["Host"] or "").split(":")[0], self.path.split("?")[0]
         note(f"http {host} {self.path} upgrade={self.headers['Upgrade']}")
         file = f"{BED}/www/{host}{path}" + "index.html" * path.endswith("/")
+        if private.serve(self, BED, host, note):
+            return
         if self.command == "POST":
             self.reply(200, hashlib.sha256(self.body()).hexdigest().encode())
         elif path == "/socket" and self.headers["Upgrade"] == "websocket":
@@ -138,7 +143,7 @@ class Site(http.server.BaseHTTPRequestHandler):
         else:
             self.reply(200 if path == "/" else 404, f"this is {host}\n".encode())
 
-    do_GET = do_POST = answer
+    do_GET = do_POST = do_PUT = do_DELETE = do_HEAD = answer
 
 
 class SecureSite(Site):
