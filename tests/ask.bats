@@ -91,6 +91,11 @@ count() {
     said one
 }
 
+@test "the manual's example works" {
+    run -0 on_host "$PYTHON" "$NET_TESTS/typist.py" "$PROMPT" o -- sh -ec "$(man_examples askwrap.1)"
+    said "this is a.test"
+}
+
 hold() {
     background "${ON_HOST[@]}" cordon --hold "$OUTSIDE/box" --events "$EVENTS" "$@"
     JOIN=(cordon --join "$OUTSIDE/box" --wait)

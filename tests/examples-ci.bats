@@ -15,6 +15,8 @@ teardown() {
 # Commits the sample project, with a test target that first runs this nosy script.
 commit_project_with() {
     start_project
+    mkdir "$BED/tokens"
+    echo made-up-token >"$BED/tokens/a.test"
     cat >nosy.sh
     printf 'test: nosy\nnosy:\n\t@sh nosy.sh\n' >>Makefile
     git init -q -b main
@@ -38,7 +40,7 @@ act_with() {
         "$TOOLS/conda-forge/env/bin/act" push -W "$OUTSIDE/test.yml" -P ubuntu-24.04=-self-hosted \
         --container-daemon-socket - --no-cache-server --action-offline-mode \
         --artifact-server-addr 127.0.0.1 --cache-server-addr 127.0.0.1 \
-        --secret GITHUB_TOKEN=stand-in --env RUNNER_SECRET=hunter2 </dev/null
+        --secret GITHUB_TOKEN=stand-in --secret REGISTRY_TOKEN=made-up-token --env RUNNER_SECRET=hunter2 </dev/null
 }
 
 @test "a confined step sets its output, but not later steps' variables or PATH" {
@@ -68,7 +70,7 @@ gitlab_with() {
     sed "$2"'; $a\    - echo "later PLANTED=${PLANTED:-no}"' "$EXAMPLES/ci/gitlab.yml" >.gitlab-ci.yml
     git add .gitlab-ci.yml
     run "-$1" on_host "$TOOLS/conda-forge/env/bin/node" "$TOOLS/tools/node_modules/.bin/gitlab-ci-local" \
-        --shell-isolation --no-color --variable CI_JOB_TOKEN=hunter2 </dev/null
+        --shell-isolation --no-color --variable CI_JOB_TOKEN=hunter2 --variable REGISTRY_TOKEN=made-up-token </dev/null
 }
 
 @test "the GitLab job hands on its one output, and the project sees no token and plants nothing" {
@@ -85,7 +87,7 @@ END
     said "tested version 1.4.2"
     said "later PLANTED=no"
 
-    gitlab_with 0 's/confined() {.*/confined() { "$@"; }/; s/--allow a.test -- //; s/ >outputs/ >>outputs/'
+    gitlab_with 0 's/confined() {.*/confined() { "$@"; }/; s/--secret .* -- //; s/ >outputs/ >>outputs/'
     said "nosy has hunter2"
     said "later PLANTED=yes"
 }

@@ -290,3 +290,16 @@ END
     never_said "$TOKEN"
     cordon --join "$OUTSIDE/box" --stop
 }
+
+@test "boxprobe cannot steal a secret that is lent, and finds one that is only passed" {
+    local lend=(--secret -BOXPROBE_LENT@a.test --) probe=(boxprobe --only environment/lent --)
+    run -0 "${probe[@]}" cordon "${lend[@]}"
+    run -0 "${probe[@]}" egressctl run "${lend[@]}"
+    run -1 "${probe[@]}" cordon --env BOXPROBE_LENT --
+}
+
+@test "the manual's examples work" {
+    run -0 on_host sh -ec "$(man_examples cordon-secrets.7)"
+    said "this is a.test"
+    never_said "$TOKEN"
+}

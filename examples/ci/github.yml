@@ -57,9 +57,12 @@ jobs:
         with:
           persist-credentials: false
 
-      # cordon's options go after {0}: "-p npm" for your registry, "--env NAME" for a step's env.
+      # cordon's options go after {0}. The step can download from the private registry with this
+      # token, and cannot read it. After setup-node and the like, "-p npm --secret npm" does the same.
       - name: Fetch
-        shell: cordon-step {0} --allow a.test
+        shell: cordon-step {0} --secret REGISTRY_TOKEN@a.test --allow GET,a.test
+        env:
+          REGISTRY_TOKEN: ${{ secrets.REGISTRY_TOKEN }}
         run: make fetch
 
       - name: Build and test

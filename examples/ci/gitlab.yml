@@ -11,8 +11,9 @@ test:
     # A dotenv report sets the variables of later jobs, so the project must not write it.
     - rm -f outputs.env && touch outputs.env
     - confined() { cordon -p default --protect outputs.env --env CI --timeout 15m "$@"; }
-    # For your own registry, use a profile such as "-p npm" in place of --allow.
-    - confined --allow a.test -- make fetch
+    # It can download from the private registry with this CI variable, and cannot read it.
+    # With a token in your client's own settings, "-p npm --secret npm" does the same.
+    - confined --secret REGISTRY_TOKEN@a.test --allow 'GET a.test' -- make fetch
     - confined make test
     - version=$(confined make -s version)
     - '[[ $version =~ ^[0-9A-Za-z.+-]+$ ]] || exit 1'

@@ -9,7 +9,7 @@ greet: src/greet.c vendor/greeting.h
 	$(CC) -o $@ src/greet.c
 
 fetch:
-	curl -fsS --create-dirs -o vendor/greeting.h https://a.test/greeting.h
+	curl -fsS $${REGISTRY_TOKEN:+--oauth2-bearer "$$REGISTRY_TOKEN"} --create-dirs -o vendor/greeting.h https://a.test/greeting.h
 	echo "  fetched from a.test"
 	if curl -fs -o /dev/null https://b.test/; then echo "  reached b.test"; else echo "  could not reach b.test"; fi
 
