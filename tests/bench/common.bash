@@ -29,7 +29,7 @@ versions() {
     local program found=
     for program; do
         command -v "$program" >/dev/null || continue
-        found+=", $program $("$program" --version 2>&1 | grep -oE -m 1 '[0-9]+[._][0-9][0-9.~_]*' | head -n 1 || true)"
+        found+=", $program $({ "$program" --version || "$program" -v; } 2>&1 | grep -oE -m 1 '[0-9]+[._][0-9][0-9.~_]*' | head -n 1 || true)"
     done
     [[ -z $found ]] || echo "peers: ${found#, }"
 }

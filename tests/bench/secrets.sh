@@ -40,7 +40,7 @@ END
 
 start_servers() {
     head -c 1k /dev/urandom >small
-    head -c 500M /dev/urandom >large
+    head -c 200M /dev/urandom >large
     truncate -s 2G huge
     ulimit -n 8192
     start_nginx origin "listen 9443 ssl; root $PWD; location /slow { limit_rate 2k; alias $PWD/huge; }" "${IN_WORLD[@]}"
