@@ -98,7 +98,7 @@ static void print_report(const inventory *items, enum action action)
             add(&going, item);
         else if (item->level == LEVEL_ALL && !item->in_use)
             add(&wanted, item);
-        else if (item->level == LEVEL_NEVER && item->remark != NULL)
+        else if (item->kind->level == LEVEL_NEVER && item->remark != NULL)
             add(&unapplied, item);
     }
     if (action == ACTION_TOTAL) {

@@ -72,6 +72,9 @@ struct image {
     struct node *root;
     /* The records of /.cordon/image. */
     struct text settings;
+    /* It may become a directory, so an entry must not go through a link to a place that it lacks.
+     */
+    bool is_for_host;
 
     uint64_t entries;
     uint64_t expanded;

@@ -56,16 +56,32 @@ struct walk {
     /* Missing directories are made. Otherwise the walk gives NULL. */
     bool create;
     unsigned symlinks;
+    /* The link whose target is being walked, or NULL. */
+    const char *link;
     struct error *error;
 };
 
 static struct node *descend(struct walk *walk, struct node *at, const char *path, size_t length);
+
+static struct node *follow(struct walk *walk, struct node *at, const char *name,
+                           const struct node *link)
+{
+    const char *outer = walk->link;
+    walk->link = name;
+    at = descend(walk, *link->target == '/' ? walk->image->root : at, link->target, link->size);
+    walk->link = outer;
+    return at;
+}
 
 static struct node *step(struct walk *walk, struct node *at, const char *name)
 {
     if (str_equal(name, ".") || str_equal(name, ".."))
         return name[1] ? at->parent : at;
     struct node *next = directory_get(at, name);
+    if (next == NULL && walk->link != NULL && walk->image->is_for_host) {
+        error_set(walk->error, "its parent %s is a link that leads out of the image", walk->link);
+        return NULL;
+    }
     if (next == NULL) {
         if (!walk->create || image_count_entry(walk->image, walk->error) < 0)
             return NULL;
@@ -78,8 +94,7 @@ static struct node *step(struct walk *walk, struct node *at, const char *name)
     else if (++walk->symlinks > SYMLINKS_MOST)
         error_set(walk->error, "too many levels of symbolic links");
     else
-        return descend(walk, *next->target == '/' ? walk->image->root : at, next->target,
-                       next->size);
+        return follow(walk, at, name, next);
     return NULL;
 }
 

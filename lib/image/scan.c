@@ -74,9 +74,10 @@ static int read_attributes(struct scan *scan, int directory, const char *name, s
     return 0;
 }
 
-static int read_data(struct scan *scan, int fd, struct node *node, struct error *error)
+int unpack_file(struct image *image, int fd, struct node *node, struct error *error)
 {
-    struct store *store = &scan->image->store;
+    static char buffer[128 << 10];
+    struct store *store = &image->store;
     const off_t size = (off_t)node->size;
     store_begin(store, &node->contents);
     for (off_t at = 0; at < size;) {
@@ -85,15 +86,14 @@ static int read_data(struct scan *scan, int fd, struct node *node, struct error 
             break;
         at = data < 0 ? at : data;
         const size_t wanted =
-            size - at < (off_t)sizeof(scan->buffer) ? (size_t)(size - at) : sizeof(scan->buffer);
-        const ssize_t length = pread(fd, scan->buffer, wanted, at);
+            size - at < (off_t)sizeof(buffer) ? (size_t)(size - at) : sizeof(buffer);
+        const ssize_t length = pread(fd, buffer, wanted, at);
         if (length <= 0)
             return length < 0 ? fail_errno(error, "cannot read") : fail(error, "it has shrunk");
-        if (store_write(store, &node->contents, (uint64_t)at, scan->buffer, (size_t)length, error) <
-            0)
+        if (store_write(store, &node->contents, (uint64_t)at, buffer, (size_t)length, error) < 0)
             return -1;
         at += length;
-        image_show_progress(scan->image);
+        image_show_progress(image);
     }
     return store_finish(store, &node->contents, error);
 }
@@ -112,7 +112,8 @@ static int fill_node(struct scan *scan, int directory, const char *name, const s
         if (node->size > FILE_SIZE_MOST)
             return fail(error, "it is too large for ext4");
         AUTO_CLOSE int fd = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-        return fd < 0 ? fail_errno(error, "cannot read") : read_data(scan, fd, node, error);
+        return fd < 0 ? fail_errno(error, "cannot read")
+                      : unpack_file(scan->image, fd, node, error);
     }
     if (S_ISLNK(node->mode)) {
         const ssize_t length = readlinkat(directory, name, scan->buffer, PATH_MAX - 1);

@@ -97,11 +97,24 @@ static int add_open(struct image *image, int fd, struct error *error)
     return source_add_archive(image, &file->stream, error);
 }
 
+int source_manifest(const char *path, struct manifest *manifest, struct error *error)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct layout layout = {.blobs = {{read_document}}, .directory = fd};
+    return fd < 0 ? fail_errno(error, "cannot read %s", path)
+                  : manifest_load(&layout.blobs.documents, manifest, error);
+}
+
 int source_add(struct image *image, const char *path, struct error *error)
+{
+    return source_add_as(image, path, NULL, error);
+}
+
+int source_add_as(struct image *image, const char *path, const char *title, struct error *error)
 {
     const bool is_stdin = str_equal(path, "-");
     AUTO_CLOSE int fd = is_stdin ? -1 : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
     if (add_open(image, is_stdin ? STDIN_FILENO : fd, error) < 0)
-        return fail_prefix(error, "%s", is_stdin ? "standard input" : path);
+        return fail_prefix(error, "%s", title ? title : is_stdin ? "standard input" : path);
     return 0;
 }

@@ -6,6 +6,11 @@
 
 /* `path` is a file, a directory, or "-" for standard input. */
 MUST_CHECK int source_add(struct image *image, const char *path, struct error *error);
+/* The same, where errors call it `title` unless that is NULL. */
+MUST_CHECK int source_add_as(struct image *image, const char *path, const char *title,
+                             struct error *error);
+/* Reads only the documents of an image that is a directory. */
+MUST_CHECK int source_manifest(const char *path, struct manifest *manifest, struct error *error);
 /* A tar archive, of files or of an image, in any compression. In archive.c. */
 MUST_CHECK int source_add_archive(struct image *image, struct stream *stream, struct error *error);
 

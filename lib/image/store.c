@@ -62,7 +62,9 @@ int store_flush(struct store *store, struct error *error)
     if (write_buffer(store, store->written, count, error) < 0)
         return -1;
     /* The disk works while the rest is unpacked, and leaves the final fsync little to do. */
-    sync_file_range(store->fd, position(store->written), position(count), SYNC_FILE_RANGE_WRITE);
+    if (!store->is_temporary)
+        sync_file_range(store->fd, position(store->written), position(count),
+                        SYNC_FILE_RANGE_WRITE);
     store->written = store->end;
     return 0;
 }

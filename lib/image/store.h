@@ -42,6 +42,8 @@ struct store {
     uint64_t limit;
     /* A write failed or the limit was met, so there is no use in going on. */
     bool broken;
+    /* The file is read back and dropped, so it need never reach the disk. */
+    bool is_temporary;
 
     /* The blocks from `written` to `end`, and then `filled` bytes of the file's block `logical`. */
     uint8_t *buffer;

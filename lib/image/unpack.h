@@ -32,6 +32,8 @@ struct unpacked {
 
 MUST_CHECK int unpack_blob(struct image *image, struct stream *blob, struct unpacked *result,
                            struct error *error);
+/* Stores the data of an open file, whose size the node has. In scan.c. */
+MUST_CHECK int unpack_file(struct image *image, int fd, struct node *node, struct error *error);
 /* Reads an open directory, in order of names. In scan.c. */
 MUST_CHECK int unpack_directory(struct image *image, int directory, struct layer *layer,
                                 struct error *error);

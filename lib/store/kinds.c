@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "store/catalog.h"
 #include "store/owner.h"
 #include "store/scratch.h"
 
@@ -45,12 +46,16 @@ const struct kind kinds[] = {
      .lock = SCRATCH_LOCK, .notes = SCRATCH_VOLUME "," SCRATCH_WORKSPACE "," SCRATCH_LOCK,
      .in_environment = true, .maintain = owner_note},
     {"workspace copies", AREA_CACHE, "copies", RUN, LEVEL_SAFE, .lock = ""},
-    {"temporary files", AREA_CACHE, SCRATCH_STORE ",kernels,registry", RUN, LEVEL_SWEEP,
-     .lock = ""},
+    {"temporary files", AREA_CACHE, SCRATCH_STORE ",kernels,registry," CATALOG_STORE, RUN,
+     LEVEL_SWEEP, .lock = ""},
     {"files of microVMs", AREA_RUNTIME, "vm", RUN, LEVEL_SAFE, .lock = ""},
     {"certificates of runs", AREA_RUNTIME, "trust", RUN, LEVEL_SWEEP, .lock = ""},
     {"kernels", AREA_CACHE, "kernels", HEX16 "-" HEX16, LEVEL_ALL, .lock = "",
      .remark = "a snapshot may name one of these, for fcsnap create --from"},
+    {"images", AREA_CACHE, CATALOG_STORE, HEX64, LEVEL_ALL, .judge = catalog_judge_image,
+     .lock = ""},
+    {"names of images", AREA_CACHE, CATALOG_STORE "/" CATALOG_NAMES, HEX16, LEVEL_ALL,
+     .judge = catalog_judge_name},
     {"compiled WebAssembly", AREA_CACHE, "wasi", HEX64 "-wasmtime-*", LEVEL_SAFE},
     {"workspace surveys", AREA_CACHE, "surveys", HEX16 "*", LEVEL_SAFE},
     {"snapshot checks", AREA_CACHE, "checked", HEX16 "*-*-*-*", LEVEL_SAFE},
