@@ -304,7 +304,7 @@ static int confine(struct llwrap *self, struct error *error)
         return fail(error, "no path is granted; %s", note_get(NOTE_REPLACED));
     warn_of_nesting(&plan->grants);
     if (allow_ports(self, error) < 0 || allow_next_link(self, error) < 0 ||
-        allow_descriptors(self, error) < 0 || privilege_drop(error) < 0 ||
+        allow_descriptors(self, error) < 0 || link_drop_privilege(error) < 0 ||
         (self->ruleset.abi > 0 && ruleset_enforce(&self->ruleset, error) < 0))
         return -1;
     note_mark(NOTE_LANDLOCK);

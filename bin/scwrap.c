@@ -8,7 +8,6 @@
 
 #include "base/events.h"
 #include "base/file.h"
-#include "base/privilege.h"
 #include "base/program.h"
 #include "base/units.h"
 #include "chain/exec.h"
@@ -128,6 +127,7 @@ static void fit_to_chain(struct scwrap *self)
         .uses_unix = note_has(NOTE_USES_UNIX),
     };
     filter_fit(&self->filter, &around);
+    self->filter.feigns_root = note_has(NOTE_ROOT);
 }
 
 /* A refusal here would come first, and nswrap's process 1 could not name the call. */
@@ -226,7 +226,7 @@ static int export(const char *path, const bpf_code *code, struct error *error)
 static int confine(const struct scwrap *self, const bpf_code *code, unsigned flags,
                    struct error *error)
 {
-    if (privilege_drop(error) < 0)
+    if (link_drop_privilege(error) < 0)
         return -1;
     /* Before the filter, which may refuse writing. */
     struct event event = event_begin("confined");

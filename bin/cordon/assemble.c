@@ -24,8 +24,8 @@ static bool is_webassembly(const char *command)
 
 bool asks_for_vm(const struct plan *plan)
 {
-    return plan_last(plan, KEY_ROOTFS) || plan_last(plan, KEY_SNAPSHOT) ||
-           plan_last(plan, KEY_POOL);
+    return plan_number(plan, KEY_VM, false) || plan_last(plan, KEY_ROOTFS) ||
+           plan_last(plan, KEY_SNAPSHOT) || plan_last(plan, KEY_POOL);
 }
 
 /*
@@ -38,7 +38,8 @@ static unsigned programs_for(const struct launch *launch)
     unsigned programs = PROCESS_TIER;
     if (asks_for_vm(plan))
         programs = FOR_FCBOOT;
-    else if (launch->command.count > 0 && is_webassembly(launch->command.items[0]))
+    else if (plan_last(plan, KEY_IMAGE) == NULL && launch->command.count > 0 &&
+             is_webassembly(launch->command.items[0]))
         programs = FOR_WASIWRAP;
     if (programs != FOR_WASIWRAP && plan_has_egress(plan))
         programs |= FOR_EGRESSCTL;
@@ -55,7 +56,7 @@ static int check(const struct launch *launch, unsigned programs, struct error *e
 {
     const struct plan *plan = &launch->plan;
     plan_each_flag (argument, plan) {
-        if ((key_specs[argument->key].programs & programs) == 0)
+        if ((key_specs[argument->key].programs & programs) == 0 && argument->key != KEY_VM)
             return fail(error, "--%s has no effect in this tier; see cordon(1)",
                         key_flag(argument->key, FOR_ALL));
     }
@@ -84,7 +85,7 @@ bool gets_default(const struct plan *plan)
         else if (!rule_is_built_in(rule) || !str_list_has(ADDITIONS, ',', rule->source->name))
             grants_path |= access_of_key(rule->key) != 0;
     }
-    return !names_policy || (!grants_path && !asks_for_vm(plan));
+    return !names_policy || (!grants_path && (!asks_for_vm(plan) || plan_last(plan, KEY_IMAGE)));
 }
 
 void add_policy(const struct launch *launch, unsigned program, bool has_default,

@@ -1,11 +1,14 @@
 /* cordon: assemble the chain of programs that enforces a policy, and exec it. */
+#include <stdio.h>
+#include <unistd.h>
+
 #include "base/events.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/text.h"
 #include "chain/exec.h"
 #include "launch.h"
-#include <unistd.h>
+#include "store/images.h"
 
 enum {
     OPTION_COMMAND,
@@ -22,6 +25,7 @@ enum {
     OPTION_JSON,
     OPTION_QUIET,
     OPTION_PROFILES,
+    OPTION_IMAGES,
     OPTION_DOCTOR,
     OPTION_GC
 };
@@ -42,6 +46,7 @@ static const struct option_spec option_specs[] = {
     {OPTION_JSON, "json", NULL, "print JSON Lines for --doctor, --summary and --explain"},
     {OPTION_QUIET, "quiet", NULL, "do not say what a failed command ran into"},
     {OPTION_PROFILES, "profiles", NULL, "list the profiles, and exit"},
+    {OPTION_IMAGES, "images", NULL, "list the stored images, and exit"},
     {OPTION_DOCTOR, "doctor", NULL, "show what each tier can do on this host, and exit"},
     {OPTION_GC, "gc", "[=WHAT]",
      "list, safe or all: show what is stored, remove that much, and exit"},
@@ -53,6 +58,7 @@ struct options {
     const char *string;
     bool print;
     bool profiles;
+    bool images;
     bool doctor;
     /* The action for cordon-gc, or NULL. */
     const char *gc;
@@ -94,6 +100,7 @@ static int on_option(void *context, int id, const char *value, struct error *err
     options->launch.json |= id == OPTION_JSON;
     options->launch.quiet |= id == OPTION_QUIET;
     options->profiles |= id == OPTION_PROFILES;
+    options->images |= id == OPTION_IMAGES;
     options->doctor |= id == OPTION_DOCTOR;
     return 0;
 }
@@ -125,8 +132,9 @@ static int take_command(struct options *options, struct error *error)
         return 1;
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return fail(error, "no command given; see --help");
-    /* A VM's image need not have the user's shell. */
-    const bool is_here = !asks_for_vm(&options->launch.plan) && hold->join == NULL;
+    /* An image need not have the user's shell. */
+    const struct plan *plan = &options->launch.plan;
+    const bool is_here = !asks_for_vm(plan) && !plan_last(plan, KEY_IMAGE) && hold->join == NULL;
     strlist_add(command, is_here ? shell_for_terminal() : "/bin/sh");
     return 1;
 }
@@ -152,6 +160,16 @@ static int collect(const struct options *options, int argc)
     return refuse(&error);
 }
 
+static int list_images(void)
+{
+    struct error error;
+    AUTO_TEXT struct text table = {0};
+    if (stored_images_list(&table, &error) < 0)
+        return refuse(&error);
+    fputs(text_string(&table), stdout);
+    return finish_output(0);
+}
+
 int main(int argc, char **argv)
 {
     static struct options options;
@@ -172,6 +190,8 @@ int main(int argc, char **argv)
         return collect(&options, argc);
     if (result > 0 && options.profiles)
         return list_profiles();
+    if (result > 0 && options.images)
+        return list_images();
     if (result > 0 && options.doctor)
         return doctor(launch->json);
     if (result > 0 && launch->json && !insight_only_asks(launch))

@@ -48,9 +48,10 @@ int parse_with_operand(struct plan *plan, const struct usage *usage, int argc, c
 int expect_no_command(const struct plan *plan, bool boots, struct error *error)
 {
     const bool has_effect[KEY_COUNT] = {
-        [KEY_INCLUDE] = true,  [KEY_ROOTFS] = true,      [KEY_KERNEL] = true, [KEY_VMM] = true,
-        [KEY_VCPUS] = true,    [KEY_RAM] = true,         [KEY_DISK] = true,   [KEY_USER] = boots,
-        [KEY_TIMEOUT] = boots, [KEY_KILL_AFTER] = boots,
+        [KEY_INCLUDE] = true,    [KEY_ROOTFS] = true,      [KEY_KERNEL] = true, [KEY_VMM] = true,
+        [KEY_VCPUS] = true,      [KEY_RAM] = true,         [KEY_DISK] = true,   [KEY_USER] = boots,
+        [KEY_TIMEOUT] = boots,   [KEY_KILL_AFTER] = boots, [KEY_IMAGE] = true,  [KEY_PULL] = true,
+        [KEY_PLAIN_HTTP] = true, [KEY_VM] = true,
     };
     if (plan->command[0] != NULL)
         return fail(error, "unexpected '%s'; see --help", plan->command[0]);

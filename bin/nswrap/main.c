@@ -19,6 +19,7 @@
 #include "overlay.h"
 #include "plan/rights.h"
 #include "policy/arguments.h"
+#include "root.h"
 #include "run/pair.h"
 #include "workspace/resolver.h"
 
@@ -48,6 +49,7 @@ struct nswrap {
     struct run run;
     struct gate gate;
     struct view view;
+    struct root root;
     struct overlay overlay;
     struct run_directory cache_work;
     struct job job;
@@ -120,12 +122,16 @@ static int prepare_view(struct nswrap *self, struct error *error)
 {
     struct plan *plan = &self->plan;
     struct view *view = &self->view;
-    view->plan = plan;
     if (plan_number(plan, KEY_MODE, MODE_DIRECT) == MODE_DIRECT &&
         handover_check_direct(plan, self->overlay.changes, error) < 0)
         return -1;
-    if (resolve_plan(plan, &(struct resolving){.makes_view = true}, error) < 0)
+    const struct resolving how = {.makes_view = true, .image_settings = &self->root.settings};
+    if (resolve_plan(plan, &how, error) < 0)
         return -1;
+    if (view->image != NULL)
+        note_mark(NOTE_IMAGE);
+    if (plan_number(plan, KEY_ROOT, false))
+        note_mark(NOTE_ROOT);
     if (note_has(NOTE_HIDE))
         guard_rules_add(&plan->guards, GUARD_HIDE, note_get(NOTE_HIDE));
     duty_meet(NOTE_HIDE);
@@ -169,7 +175,7 @@ static int start_init(struct nswrap *self, struct error *error)
     self->init = (struct init){
         .warden = {.view = &self->view, .holder = note_take_fd(NOTE_COMMANDS)},
         .keeper = {.run = &self->run, .command = &job->child, .line = line},
-        .identity = {geteuid(), getegid()},
+        .identity = {geteuid(), getegid(), note_has(NOTE_ROOT)},
         .history = history[1],
         .network = self->has_gate || !(self->shares_network || note_has(NOTE_GATE)),
         .loopback = plan_number(&self->plan, KEY_LOOPBACK, false),
@@ -210,7 +216,9 @@ static int supervise(struct nswrap *self, struct error *error)
 {
     struct plan *plan = &self->plan;
     const int outer_limits = note_take_fd(NOTE_LIMITS_LINE);
-    if (open_gate(self, error) < 0 || prepare_view(self, error) < 0 ||
+    self->view.plan = plan;
+    if (root_open(&self->root, &self->view, error) < 0 || open_gate(self, error) < 0 ||
+        prepare_view(self, error) < 0 ||
         (link_follows(plan->command[0]) && links_keep_in_reach(error) < 0) ||
         start_init(self, error) < 0)
         return -1;
@@ -218,11 +226,13 @@ static int supervise(struct nswrap *self, struct error *error)
     const struct part gate = self->gate.plan ? gate_in_front(&self->gate) : (struct part){0};
     /* While the sandbox starts. */
     cgroup_sweep(&self->run.group);
-    if (plan->copied == NULL)
+    if (plan->copied == NULL && self->view.image == NULL)
         overlays_sweep();
-    job_run(&self->job, gate, plan->copied != NULL || self->view.cache_work != NULL);
+    job_run(&self->job, gate,
+            plan->copied != NULL || self->view.cache_work != NULL || self->view.image != NULL);
     gate_close(&self->gate);
     overlay_write_back(&self->overlay, plan, &self->run, outer_limits, &self->job.child);
+    root_save(&self->root, plan, &self->run);
     return 0;
 }
 
@@ -247,6 +257,8 @@ static int do_without(struct nswrap *self, struct error *error)
         return 0;
     if (plan_number(plan, KEY_MODE, MODE_DIRECT) != MODE_DIRECT)
         return fail_prefix(error, "cannot work on a copy");
+    if (plan_last(plan, KEY_IMAGE) != NULL)
+        return fail_prefix(error, "cannot run in an image");
     if (note_has(NOTE_HIDE))
         return fail_prefix(error, "cannot keep %s from the sandbox", note_get(NOTE_HIDE));
     if (self->has_gate)
@@ -283,6 +295,7 @@ int main(int argc, char **argv)
         run_fail(&self.run, &error);
     gate_close(&self.gate);
     overlay_remove(&self.overlay);
+    root_close(&self.root);
     run_directory_remove(&self.cache_work);
     return run_conclude(&self.run, &self.job.child);
 }

@@ -99,7 +99,9 @@ static int search(const char *directories, char *const *argv)
     if (first != NULL)
         return cannot_execute(first, first_code);
     report("cannot execute %s: command not found%s", argv[0],
-           note_has(NOTE_VIEW) ? " in the granted paths; --rox gives one" : "");
+           note_has(NOTE_IMAGE)  ? " in the image"
+           : note_has(NOTE_VIEW) ? " in the granted paths; --rox gives one"
+                                 : "");
     return EXIT_NOT_FOUND;
 }
 

@@ -1,12 +1,14 @@
 #include "chain/link.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/events.h"
 #include "base/path.h"
+#include "base/privilege.h"
 #include "base/program.h"
 #include "chain/duties.h"
 #include "chain/walls.h"
@@ -92,6 +94,11 @@ int link_begin(const struct plan *plan, struct error *error)
     events_note_link(next ? NULL : plan->command[0]);
     duties_note(plan);
     return 0;
+}
+
+int link_drop_privilege(struct error *error)
+{
+    return privilege_keep_only(note_has(NOTE_ROOT) ? CAP_TO_MASK(CAP_DAC_OVERRIDE) : 0, error);
 }
 
 int link_refuse(const struct error *error)

@@ -20,6 +20,11 @@ MUST_CHECK int links_keep_in_reach(struct error *error);
 MUST_CHECK int link_begin(const struct plan *plan, struct error *error);
 /* For a link that would have written the "end" event: reports, writes that, and gives 125. */
 int link_refuse(const struct error *error);
+/*
+ * Drops every capability. Root in an image keeps the one that overrides modes, which holds only
+ * for files of the one mapped user, who could change those modes anyway.
+ */
+MUST_CHECK int link_drop_privilege(struct error *error);
 /* Gives a link that has no -p and no key's flag of its own the plan that it was handed, if any. */
 MUST_CHECK int link_take_plan(struct plan *plan, struct error *error);
 /*

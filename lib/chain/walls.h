@@ -42,6 +42,10 @@
  * plan_grants_hash of those grants.
  */
 #define NOTE_VIEW "view"
+/* The view's root is an image. */
+#define NOTE_IMAGE "image"
+/* The command is to look like root there. */
+#define NOTE_ROOT "root"
 /* The network namespace leads nowhere. */
 #define NOTE_NO_NETWORK "no-network"
 /* The real path of the scratch directory, which nobody can work out in the view. */

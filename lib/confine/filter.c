@@ -179,6 +179,17 @@ static void add_limits(const struct filter_options *options, uint32_t violation,
     }
 }
 
+static void feign_root(struct filter *filter)
+{
+    static const char *const calls[] = {"chown",    "fchown",    "lchown",    "fchownat", "setgid",
+                                        "setregid", "setresgid", "setgroups", "capset"};
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        const int call = call_number(filter->arch, calls[i]);
+        if (call >= 0 && filter->actions[call] == ALLOW)
+            filter->actions[call] = ERRNO(0);
+    }
+}
+
 static void limit_exec(const uint64_t key[2], uint32_t violation, struct filter *filter)
 {
     struct check check = {call_number(filter->arch, "execve"), ALLOW};
@@ -206,6 +217,8 @@ void filter_build(const struct filter_options *options, struct filter *filter)
     set_actions(options, violation, filter);
     if (options->base != BASE_EVERYTHING)
         add_limits(options, violation, filter);
+    if (options->feigns_root)
+        feign_root(filter);
     if (options->no_exec)
         limit_exec(options->exec_key, violation, filter);
 }

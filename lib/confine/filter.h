@@ -43,6 +43,8 @@ struct filter_options {
     bool no_ipc;
     /* Refuse open and openat unless they only read, and ptrace of any further process. */
     bool only_observes;
+    /* Say that changing an owner, the groups or the capabilities has worked, and do nothing. */
+    bool feigns_root;
     /* Refuse execve unless it carries exec_key, as base/exec.h describes. */
     bool no_exec;
     uint64_t exec_key[2];

@@ -77,6 +77,12 @@ bool hints_hear(struct hints *hints, const struct plan *plan, const struct write
         hints->called |= 1U << call->flags;
         return true;
     }
+    const bool changes_user = call->kind == CALL_SETUID && call->flags != 0 && call->flags != -1;
+    if (changes_user)
+        hints->second_user = (uid_t)call->flags;
+    hints->wants_device |= call->kind == CALL_MKDEV;
+    if (changes_user || call->kind == CALL_MKDEV)
+        return true;
     const char *scratch = plan->places.scratch;
     const char *below =
         hints->is_wanted && scratch && call->path ? path_below(call->path, scratch) : NULL;
@@ -143,4 +149,15 @@ void hints_collect(struct hints *hints, const struct plan *plan, struct strlist 
     collect_calls(hints, lines);
     collect_caches(hints, plan, lines);
     collect_hidden(hints, plan, lines);
+}
+
+void hints_collect_for_root(const struct hints *hints, struct strlist *lines)
+{
+    if (hints->second_user != 0)
+        strlist_adopt(lines,
+                      str_format("a program could not become user %u, so its work is undone; "
+                                 "a second user needs `cordon --vm`",
+                                 hints->second_user));
+    if (hints->wants_device)
+        strlist_add(lines, "a program could not make a device; that needs `cordon --vm`");
 }

@@ -16,6 +16,9 @@ struct hints {
     /* Bits like those, for the calls that were made; and for the package caches written to. */
     unsigned called;
     unsigned caches;
+    /* What root in an image was refused. */
+    uid_t second_user;
+    bool wants_device;
     /* An inotify descriptor, or 0, and the hidden file of each of its watches. */
     int openings;
     struct strlist hidden;
@@ -32,3 +35,5 @@ void hints_watch(struct hints *hints, const struct covers *covers);
 bool hints_hear(struct hints *hints, const struct plan *plan, const struct write_call *call);
 /* Adds a line for each thing found, with the flag that allows it. */
 void hints_collect(struct hints *hints, const struct plan *plan, struct strlist *lines);
+/* These are said after a success too, since installers go on without them. */
+void hints_collect_for_root(const struct hints *hints, struct strlist *lines);

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/packet.h"
-#include "base/privilege.h"
 #include "base/program.h"
+#include "chain/link.h"
 #include "gateway/namespace.h"
 #include "ns/lift.h"
 #include "run/line.h"
@@ -130,7 +130,7 @@ static int prepare_command(const struct init *init, int peer, struct error *erro
     const bool has_routes = init->gate != NULL && !init->gate->is_dormant;
     if ((init->network && namespaces_make_network(init->loopback && !has_routes, error) < 0) ||
         (has_routes && namespace_route(error) < 0) ||
-        cgroup_enter(&init->keeper.run->group, error) < 0 || privilege_drop(error) < 0)
+        cgroup_enter(&init->keeper.run->group, error) < 0 || link_drop_privilege(error) < 0)
         return -1;
     char ready = 0;
     const enum hearing hearing = warden_hears_writes(view->plan, &view->guards) ? HEARS_WRITES
@@ -195,6 +195,7 @@ static int keep(struct init *init, int peer, struct error *error)
     const int result = keeper_keep(&init->keeper, parts, COUNT_OF(parts), error);
     AUTO_STRLIST struct strlist lines = {0};
     struct run *run = init->keeper.run;
+    hints_collect_for_root(&init->warden.hints, &lines);
     if (init->is_gate_open)
         gate_finish(init->gate, &lines);
     const bool has_failed = run_was_undisturbed(run) && run->end.status != 0 &&

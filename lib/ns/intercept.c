@@ -49,7 +49,7 @@ static const struct shape {
     {SYS_openat, CALL_OPEN, 1, 2, 3, 4},
     {SYS_openat2, CALL_OPEN, 1, 2},
     {SYS_mkdirat, CALL_MKDIR, 1, 2, 0, 3},
-    {SYS_mknodat, CALL_MKNOD, 1, 2},
+    {SYS_mknodat, CALL_MKNOD, 1, 2, 0, 3},
     {SYS_symlinkat, CALL_SYMLINK, 2, 3, .source = 1},
     {SYS_linkat, CALL_LINK, 3, 4, 0, 0, 1, 2},
     {SYS_renameat, CALL_RENAME, 3, 4, 0, 0, 1, 2},
@@ -59,11 +59,14 @@ static const struct shape {
     {SYS_FCHMODAT2, CALL_CHMOD, 1, 2, 0, 3},
     {SYS_chdir, CALL_CHDIR, 0, 1},
     {SYS_io_uring_setup, CALL_UNHEARD},
+    {SYS_setuid, CALL_SETUID, .flags = 1},
+    {SYS_setreuid, CALL_SETUID, .flags = 2},
+    {SYS_setresuid, CALL_SETUID, .flags = 2},
 #ifdef __x86_64__
     {SYS_open, CALL_OPEN, 0, 1, 2, 3},
     {SYS_creat, CALL_OPEN, 0, 1, 0, 2},
     {SYS_mkdir, CALL_MKDIR, 0, 1, 0, 2},
-    {SYS_mknod, CALL_MKNOD, 0, 1},
+    {SYS_mknod, CALL_MKNOD, 0, 1, 0, 2},
     {SYS_symlink, CALL_SYMLINK, 0, 2, .source = 1},
     {SYS_link, CALL_LINK, 0, 2, .source = 1},
     {SYS_rename, CALL_RENAME, 0, 2, .source = 1},
@@ -137,6 +140,8 @@ static int install(enum hearing hearing, unsigned refused)
     *next++ = RETURN(SECCOMP_RET_USER_NOTIF);
     for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
         if (hearing == HEARS_MOVES && shape->kind != CALL_RENAME && shape->kind != CALL_LINK)
+            continue;
+        if (shape->kind == CALL_SETUID && !note_has(NOTE_ROOT))
             continue;
         struct sock_filter *test = next++;
         if (may_only_read(shape)) {
@@ -220,6 +225,9 @@ static void decode(const struct shape *shape, const struct seccomp_data *data, i
     }
     if (call->kind == CALL_UNLINK && (call->flags & AT_REMOVEDIR))
         call->kind = CALL_RMDIR;
+    const mode_t type = (mode_t)argument(data, shape->mode, 0);
+    if (call->kind == CALL_MKNOD && note_has(NOTE_ROOT) && (S_ISCHR(type) || S_ISBLK(type)))
+        call->kind = CALL_MKDEV;
     const bool writes_no_name =
         call->kind == CALL_OPEN && (!(call->flags & WRITING) || (call->flags & O_DIRECTORY));
     if (shape->path == 0 || writes_no_name)

@@ -27,6 +27,9 @@ enum call_kind {
     CALL_CHDIR,
     /* One of telling_calls, whose index is in `flags`. It must be refused. */
     CALL_TELLING,
+    /* Root in an image asks for another user, whose id is in `flags`, or for a device. */
+    CALL_SETUID,
+    CALL_MKDEV,
 };
 
 struct write_call {

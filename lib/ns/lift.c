@@ -13,7 +13,16 @@
 
 bool lift_is_needed(const struct view *view)
 {
-    return view->plan->copied != NULL && view->clone == NULL;
+    return view->plan->places.image != NULL || (view->plan->copied != NULL && view->clone == NULL);
+}
+
+/* The overlay that has this path, or NULL. */
+static const struct mount *overlay_of(const struct view *view, const char *path)
+{
+    const struct mount *entry = path ? mounts_find(&view->plan->mounts, path) : NULL;
+    const bool is_overlay = entry != NULL && (entry->kind == MOUNT_IMAGE ||
+                                              (entry->kind == MOUNT_COPY && view->clone == NULL));
+    return is_overlay ? entry : NULL;
 }
 
 static int look(int parent, const char *path, struct stat *status)
@@ -81,8 +90,12 @@ static void lift(int parent, const char *name, const char *spare)
     remove_all(parent, &new);
 }
 
-static bool holds_cover(const struct covers *covers, const char *path)
+static bool holds_mount(const struct covers *covers, const char *path)
 {
+    vec_each (entry, &covers->view->plan->mounts) {
+        if (path_below(entry->path, path))
+            return true;
+    }
     vec_each (cover, &covers->list) {
         if (path_below((*cover)->path, path))
             return true;
@@ -92,9 +105,7 @@ static bool holds_cover(const struct covers *covers, const char *path)
 
 static void lift_if_lower(const struct covers *covers, const char *path)
 {
-    const struct mount *entry = path ? mounts_find(&covers->view->plan->mounts, path) : NULL;
-    if (entry == NULL || entry->kind != MOUNT_COPY || host_type(path) != S_IFDIR ||
-        holds_cover(covers, path))
+    if (host_type(path) != S_IFDIR || holds_mount(covers, path))
         return;
     AUTO_CLOSE int parent = host_parent(covers->view->root, path + 1, false);
     const char *name = path_base(path), *spare = ".cordon-moving";
@@ -108,9 +119,8 @@ static void lift_if_lower(const struct covers *covers, const char *path)
 
 int lift_prepare(const struct covers *covers, const struct write_call *call)
 {
-    const struct view *view = covers->view;
-    if (call->path == NULL || call->source == NULL || !path_below(call->path, view->plan->copied) ||
-        !path_below(call->source, view->plan->copied))
+    const struct mount *overlay = overlay_of(covers->view, call->path);
+    if (overlay == NULL || overlay != overlay_of(covers->view, call->source))
         return 0;
     /* Copying up changes the inode, which `git clone` takes for an attack. Refused, it copies. */
     if (call->kind == CALL_LINK)

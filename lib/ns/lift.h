@@ -1,5 +1,5 @@
 /*
- * Makes an overlay on the workspace behave as the workspace does where names are moved. An overlay
+ * Makes an overlay, on the workspace or an image, behave as a disk where names are moved. One
  * that an ordinary user mounts cannot rename a directory of its lower layer.
  */
 #pragma once

@@ -52,8 +52,10 @@ void namespaces_advise(struct error *error)
 
 int namespaces_map(struct identity identity, struct error *error)
 {
-    AUTO_FREE char *users = str_format("%u %u 1", identity.user, identity.user);
-    AUTO_FREE char *groups = str_format("%u %u 1", identity.group, identity.group);
+    AUTO_FREE char *users =
+        str_format("%u %u 1", identity.as_root ? 0 : identity.user, identity.user);
+    AUTO_FREE char *groups =
+        str_format("%u %u 1", identity.as_root ? 0 : identity.group, identity.group);
     AUTO_CLOSE int self = open("/proc/self", O_PATH | O_CLOEXEC);
     if (self < 0)
         return fail_errno(error, "cannot open /proc/self");

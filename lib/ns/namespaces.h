@@ -10,6 +10,8 @@
 struct identity {
     uid_t user;
     gid_t group;
+    /* They are mapped to 0, and not to themselves. */
+    bool as_root;
 };
 
 /*

@@ -13,6 +13,7 @@
 #include "base/path.h"
 #include "ns/bind.h"
 #include "ns/covers.h"
+#include "ns/image.h"
 #include "ns/lent_cache.h"
 #include "ns/lift.h"
 #include "ns/namespaces.h"
@@ -28,12 +29,19 @@ static const struct step device_links[] = {
     {"/dev/ptmx", "pts/ptmx"},
 };
 
+/* Whether the path is in the view's own root, and not in something mounted there. */
+static bool is_roots(const mount_list *mounts, const char *path)
+{
+    const struct mount *holder = mounts_find(mounts, path);
+    return holder == NULL || holder->kind == MOUNT_IMAGE;
+}
+
 static int make_stage(const mount_list *mounts, struct error *error)
 {
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno(error, "cannot make mounts private");
     /* Copied before the stage lies on it. */
-    const struct mount *root = mounts_find(mounts, "/");
+    const struct mount *root = is_roots(mounts, "/") ? NULL : mounts_find(mounts, "/");
     AUTO_CLOSE int whole = root ? mount_copy("/", 0, error) : -1;
     if (root != NULL && whole < 0)
         return -1;
@@ -119,19 +127,15 @@ static int furnish(const struct view *view, const struct mount *holder, struct e
 }
 
 /* The caller's terminal is not among the private ones, so it needs another name for ttyname(3). */
-static int bind_console(const struct view *view, struct error *error)
+static bool has_console(const struct view *view)
 {
-    if (view->terminal == NULL || mounts_find(&view->plan->mounts, "/dev/console") != NULL)
-        return 0;
-    if (make_node(NULL, "/dev/console", NULL, false, error) < 0)
-        return -1;
-    return mount_bind(view->terminal, STAGE_ROOT "/dev/console", 0, error);
+    return view->terminal != NULL && is_roots(&view->plan->mounts, "/dev/console");
 }
 
 /* For a sandbox that starts inside this one. */
 static int leave_word(const struct view *view, struct error *error)
 {
-    if (mounts_find(&view->plan->mounts, NEST_FILE) != NULL || view->plan->places.workspace == NULL)
+    if (!is_roots(&view->plan->mounts, NEST_FILE) || view->plan->places.workspace == NULL)
         return 0;
     AUTO_TEXT struct text contents = {0};
     nest_describe(view->plan, &contents);
@@ -197,6 +201,14 @@ static int mount_own(const struct view *view, const struct mount *entry, const c
     return entry->writable ? 0 : mount_restrict(target, MOUNT_ATTR_RDONLY, false, error);
 }
 
+static uint64_t attributes_of(const struct view *view, const struct mount *entry)
+{
+    /* In an image Landlock allows all writing, and a read-only mount leaves devices writable. */
+    const bool shuts_devices = view->image != NULL && entry->is_directory && !entry->writable;
+    return MOUNT_ATTR_NOSUID | (entry->writable ? 0 : MOUNT_ATTR_RDONLY) |
+           (entry->executable ? 0 : MOUNT_ATTR_NOEXEC) | (shuts_devices ? MOUNT_ATTR_NODEV : 0);
+}
+
 static int mount_entry(const struct view *view, const struct mount *entry, struct error *error)
 {
     AUTO_FREE char *target = staged(entry->path);
@@ -223,10 +235,7 @@ static int mount_entry(const struct view *view, const struct mount *entry, struc
             return -1;
         return entry->writable ? 0 : mount_restrict(target, MOUNT_ATTR_RDONLY, false, error);
     default:
-        return mount_bind(entry->path, target,
-                          MOUNT_ATTR_NOSUID | (entry->writable ? 0 : MOUNT_ATTR_RDONLY) |
-                              (entry->executable ? 0 : MOUNT_ATTR_NOEXEC),
-                          error);
+        return mount_bind(entry->path, target, attributes_of(view, entry), error);
     }
 }
 
@@ -236,15 +245,19 @@ static bool is_plain(const struct mount *entry)
     return entry->kind == MOUNT_BIND && entry->parent < 0 && !entry->writable && entry->executable;
 }
 
-static int mount_plain_entries(const struct view *view, struct error *error)
+static int mount_root(const struct view *view, struct error *error)
 {
     const mount_list *mounts = &view->plan->mounts;
     const struct mount *root = mounts_find(mounts, "/");
-    if (root != NULL)
+    if (!is_roots(mounts, "/"))
         return root->writable ? 0 : mount_restrict(STAGE_ROOT, MOUNT_ATTR_RDONLY, true, error);
-    if (furnish(view, NULL, error) < 0 || bind_console(view, error) < 0 ||
-        leave_word(view, error) < 0)
+    if (furnish(view, root, error) < 0 || leave_word(view, error) < 0 ||
+        (has_console(view) && make_node(NULL, "/dev/console", NULL, false, error) < 0) ||
+        (root != NULL && image_mount(view, error) < 0) ||
+        (has_console(view) && mount_bind(view->terminal, STAGE_ROOT "/dev/console", 0, error) < 0))
         return -1;
+    if (root != NULL)
+        return 0;
     vec_each (entry, mounts) {
         AUTO_FREE char *target = is_plain(entry) ? staged(entry->path) : NULL;
         if (target != NULL && mount(entry->path, target, NULL, MS_BIND | MS_REC, NULL) < 0)
@@ -284,7 +297,7 @@ static int make_store(struct view *view, struct error *error)
 int view_enter(struct view *view, struct error *error)
 {
     const mode_t mask = umask(0);
-    if (make_stage(&view->plan->mounts, error) < 0 || mount_plain_entries(view, error) < 0 ||
+    if (make_stage(&view->plan->mounts, error) < 0 || mount_root(view, error) < 0 ||
         make_store(view, error) < 0)
         return -1;
     vec_each (entry, &view->plan->mounts) {

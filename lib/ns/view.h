@@ -11,6 +11,9 @@ struct view {
     const char *terminal;
     /* With a copy: a directory for the overlay's "upper", "work" and "shown". */
     const char *layers;
+    /* With an image: its files, and a directory for its overlay's "upper" and "work". */
+    const char *image;
+    const char *image_layer;
     /* In place of the overlay: the real path of a whole copy. */
     const char *clone;
     /* With lent caches: a directory of this run's own in scratch, for their overlays. */

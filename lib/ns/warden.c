@@ -76,7 +76,8 @@ bool warden_must_listen(const struct view *view)
 /* In a copy no guard needs it, but a command should find /proc as it does without one. */
 bool warden_hears_writes(const struct plan *plan, const struct guards *guards)
 {
-    return guards_writable_files(plan, guards) || (plan->copied && plan->guards.protects_git);
+    return guards_writable_files(plan, guards) || (plan->copied && plan->guards.protects_git) ||
+           plan_number(plan, KEY_ROOT, false);
 }
 
 static bool has_guards(const struct warden *warden)

@@ -58,6 +58,7 @@ enum value_kind {
     VALUE_REQUIRED_PATH,
     /* Anything without white space. */
     VALUE_WORD,
+    VALUE_TEXT,
     VALUE_CHOICE,
     VALUE_SWITCH,
     VALUE_NUMBER,

@@ -21,7 +21,8 @@ bool mount_is_hosts(const struct mount *entry)
 
 bool mount_is_transient(const struct mount *entry)
 {
-    return entry->kind == MOUNT_TEMPORARY || (entry->kind == MOUNT_HOME && entry->source == NULL);
+    return entry->kind == MOUNT_TEMPORARY || entry->kind == MOUNT_IMAGE ||
+           (entry->kind == MOUNT_HOME && entry->source == NULL);
 }
 
 static const struct mount *enclosing(const mount_list *mounts, int index, const char *path)
@@ -61,9 +62,9 @@ static void add_private(mount_list *mounts, const struct grants *grants, struct 
         add(mounts, entry);
 }
 
-static bool is_in_home(const mount_list *mounts, const struct mount *entry)
+static bool is_in_own_place(const mount_list *mounts, const struct mount *entry)
 {
-    while (entry != NULL && entry->kind != MOUNT_HOME)
+    while (entry != NULL && entry->kind != MOUNT_HOME && entry->kind != MOUNT_IMAGE)
         entry = entry->parent < 0 ? NULL : &mounts->items[entry->parent];
     return entry != NULL;
 }
@@ -88,7 +89,7 @@ static void add_grant(mount_list *mounts, const struct grants *grants, const str
         /* Executing is Landlock's to judge, except where llwrap grants all of a private place. */
         .executable = (access & ACCESS_EXECUTE) ||
                       !(path_below(path, "/tmp") || path_below(path, "/dev/shm") ||
-                        is_in_home(mounts, parent)),
+                        is_in_own_place(mounts, parent)),
     };
     if (!mount_is_hosts(parent) || entry.kind == MOUNT_COPY || entry.writable > parent->writable ||
         entry.executable > parent->executable)

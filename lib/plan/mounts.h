@@ -11,6 +11,7 @@ enum mount_kind {
     /* A cache of the host's, under an overlay whose writes go to the path itself. */
     MOUNT_CACHE,
     /* The sandbox's own. */
+    MOUNT_IMAGE,
     MOUNT_TEMPORARY,
     MOUNT_HOME,
     /*

@@ -23,6 +23,7 @@ void plan_free(struct plan *plan)
     free(plan->places.git_dir);
     free(plan->places.git_common_dir);
     free(plan->places.home);
+    free(plan->places.image);
     free(plan->account);
     free(plan->group);
     strlist_free(&plan->mount_paths);

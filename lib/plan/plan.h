@@ -27,6 +27,8 @@ struct places {
     char *git_common_dir;
     /* Where the command has a home of its own. */
     char *home;
+    /* No path: the name of the image that is the root of a process. */
+    char *image;
 };
 
 /* All zeroes is the empty plan. */

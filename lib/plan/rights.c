@@ -25,8 +25,9 @@ static void add_directory(struct grants *rights, const char *path, unsigned acce
 /* A view shows its grants, each of which but `unix` allows reading, and its private places. */
 static bool may_read_all(const struct plan *plan)
 {
-    return grants_find(&plan->grants, "/proc", ACCESS_READ) &&
-           grants_find(&plan->grants, "/dev/pts", ACCESS_READ) && !plan_last(plan, KEY_UNIX);
+    return plan->places.image != NULL ||
+           (grants_find(&plan->grants, "/proc", ACCESS_READ) &&
+            grants_find(&plan->grants, "/dev/pts", ACCESS_READ) && !plan_last(plan, KEY_UNIX));
 }
 
 bool rights_in_view(const struct plan *plan, bool is_own_view, struct grants *rights)
@@ -36,7 +37,9 @@ bool rights_in_view(const struct plan *plan, bool is_own_view, struct grants *ri
     add_directory(rights, "/dev/shm", ACCESS_READ | ACCESS_WRITE | ACCESS_EXECUTE);
     if (plan->places.home != NULL)
         add_directory(rights, plan->places.home, ACCESS_READ | ACCESS_WRITE | ACCESS_EXECUTE);
-    if (is_own_view)
+    if (plan->places.image != NULL)
+        add_directory(rights, "/", ACCESS_READ | ACCESS_WRITE | ACCESS_EXECUTE);
+    else if (is_own_view)
         add_directory(rights, "/", reads_all ? ACCESS_READ : ACCESS_LIST);
     vec_each (grant, &plan->grants.list) {
         /* The user's own are still looked for, so that one which is hidden is an error. */

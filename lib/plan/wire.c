@@ -133,10 +133,10 @@ static void get_rules(struct cursor *rest, struct plan *plan)
     }
 }
 
-#define PLACES(places)                                                                  \
-    {                                                                                   \
-        &(places).directory, &(places).workspace, &(places).project, &(places).scratch, \
-            &(places).git_dir, &(places).git_common_dir, &(places).home                 \
+#define PLACES(places)                                                                   \
+    {                                                                                    \
+        &(places).directory, &(places).workspace, &(places).project, &(places).scratch,  \
+            &(places).git_dir, &(places).git_common_dir, &(places).home, &(places).image \
     }
 
 static void put_places(const struct writer *writer)

@@ -52,6 +52,11 @@ static int check_required_path(const struct key_spec *spec, struct rule *rule, s
     return check_path(spec, rule, error);
 }
 
+static int check_text(const struct key_spec *spec, struct rule *rule, struct error *error)
+{
+    return *rule->value == '\0' ? fail(error, "'%s' needs a value", spec->name) : 0;
+}
+
 static int check_word(const struct key_spec *spec, struct rule *rule, struct error *error)
 {
     if (*rule->value == '\0' || strpbrk(rule->value, " \t\n") != NULL)
@@ -214,6 +219,7 @@ int value_check(struct rule *rule, struct error *error)
         [VALUE_GLOB] = check_path,
         [VALUE_REQUIRED_PATH] = check_required_path,
         [VALUE_WORD] = check_word,
+        [VALUE_TEXT] = check_text,
         [VALUE_CHOICE] = check_choice,
         [VALUE_SWITCH] = check_switch,
         [VALUE_NUMBER] = check_number,

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/path.h"
@@ -98,10 +99,20 @@ bool sandbox_shows(const struct sandbox *sandbox, const char *path)
            is_made_on_the_way(sandbox, path);
 }
 
+/* Where systems keep their own files, what an image lacks is not something of the host's denied. */
+static bool is_images(const struct sandbox *sandbox, const char *path)
+{
+    AUTO_FREE char *top = str_copy_n(path + 1, strcspn(path + 1, "/"));
+    const struct mount *holder = mounts_find(&sandbox->plan->mounts, path);
+    return holder != NULL && holder->kind == MOUNT_IMAGE && !path_below(path, "/var/tmp") &&
+           str_list_has("bin,etc,lib,lib32,lib64,libx32,opt,run,sbin,usr,var", ',', top);
+}
+
 static const struct detour *first_unshown(const struct sandbox *sandbox, const struct place *place)
 {
     vec_each (detour, &place->detours) {
-        if (!detour->inside && !sandbox_shows(sandbox, detour->path))
+        if (!detour->inside && !sandbox_shows(sandbox, detour->path) &&
+            !is_images(sandbox, detour->path))
             return detour;
     }
     return NULL;
@@ -165,7 +176,7 @@ static struct ruling deny_protected(const struct guard_pattern *pattern)
 static bool is_in_own_home(const struct sandbox *sandbox, const char *path)
 {
     const struct mount *holder = mounts_find(&sandbox->plan->mounts, path);
-    return holder != NULL && holder->kind == MOUNT_HOME;
+    return holder != NULL && (holder->kind == MOUNT_HOME || holder->kind == MOUNT_IMAGE);
 }
 
 /* Whether nswrap covers a guard above the path, or with `below` one that the path leads to. */
@@ -250,6 +261,9 @@ static struct ruling decide_unshown(const struct sandbox *sandbox, const struct 
 {
     const bool furniture = is_made_on_the_way(sandbox, path);
     const bool inside = action_is_on_directory(action) ? place->directory_inside : place->inside;
+    if (holder && holder->kind == MOUNT_IMAGE && (inside || furniture || is_images(sandbox, path)))
+        return ruling_allow("own", "it is not the host's, but in the image of",
+                            plan_last(sandbox->plan, KEY_IMAGE));
     const bool is_homes = holder && holder->kind == MOUNT_HOME && furniture;
     const bool own =
         holder && (str_equal(holder->path, path) || is_homes || (inside && !furniture));
@@ -284,7 +298,7 @@ static struct ruling decide_unhidden(const struct sandbox *sandbox, const struct
     const struct mount *holder = mounts_find(&sandbox->plan->mounts, path);
     if (holder != NULL && holder->kind == MOUNT_BARE)
         holder = NULL;
-    if (holder == NULL || holder->kind == MOUNT_TEMPORARY || holder->kind == MOUNT_HOME)
+    if (holder == NULL || mount_is_transient(holder) || holder->kind == MOUNT_HOME)
         return decide_unshown(sandbox, place, action, path, holder);
     if (holder->kind == MOUNT_PROC && !holder->writable && action == ACTION_WRITE &&
         own_proc_is_harmless(path) && warden_hears_writes(sandbox->plan, &sandbox->guards))

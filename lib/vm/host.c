@@ -9,6 +9,7 @@
 #include <cpuid.h>
 #endif
 
+#include "base/dirs.h"
 #include "base/notes.h"
 #include "base/path.h"
 #include "base/program.h"
@@ -81,8 +82,16 @@ int vm_host_choose(const char *name, struct vmm_choice *choice, struct error *er
     if (str_equal(name, "firecracker"))
         return fail(error, "cannot use Firecracker: %s, or pass --vmm qemu", obstacle.text);
 
+    if (str_equal(name, "kvm") && !choice->accelerated)
+        return fail(
+            error,
+            "no KVM: %s, or pass --vmm qemu to emulate, which is slow and no hardware boundary",
+            obstacle.text);
+
     choice->kind = VMM_QEMU;
     choice->program = find_vmm(VMM_QEMU, error);
+    if (choice->program == NULL && str_equal(name, "kvm"))
+        return fail_prefix(error, "no VMM: %s. Or else", obstacle.text);
     if (choice->program == NULL)
         return str_equal(name, "auto") ? fail_prefix(error, "no VMM works: %s", obstacle.text) : -1;
     if (str_equal(name, "auto"))
@@ -94,15 +103,22 @@ int vm_host_choose(const char *name, struct vmm_choice *choice, struct error *er
 
 char *vm_host_kernel(struct error *error)
 {
+    AUTO_FREE char *config = dirs_config();
+    AUTO_FREE char *chosen = config ? path_join(config, "kernel") : NULL;
+    if (chosen != NULL && access(chosen, F_OK) == 0)
+        return str_copy(chosen);
     struct utsname system = {0};
     uname(&system);
-    char *path = str_format("/boot/vmlinuz-%s", system.release);
+    AUTO_FREE char *path = str_format("/boot/vmlinuz-%s", system.release);
     if (access(path, R_OK) == 0)
-        return path;
+        return str_copy(path);
     error_set_errno(error, "cannot use this host's kernel %s", path);
-    error_advise(error, "give --kernel a kernel package, such as the one that Debian's "
-                        "linux-image-cloud-amd64 depends on (apt-get download fetches it)");
-    free(path);
+    error_advise(
+        error,
+        "give --kernel a kernel package, or on Debian make one the default: `apt-get download "
+        "$(apt-cache depends linux-image-cloud-amd64 | grep -o 'linux-image-[0-9].*') && "
+        "mkdir -p %s && rootfsmk --kernel linux-image-*.deb -o %s`",
+        config ? config : "~/.config/cordon", chosen ? chosen : "~/.config/cordon/kernel");
     return NULL;
 }
 

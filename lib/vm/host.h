@@ -18,9 +18,12 @@ struct vmm_choice {
     char *program;
 };
 
-/* Takes "firecracker", "qemu" or "auto". The last reports why, if it falls back. */
+/*
+ * Takes "firecracker", "qemu", "kvm" for either of them but never emulation, or "auto", which
+ * reports why if it falls back.
+ */
 MUST_CHECK int vm_host_choose(const char *name, struct vmm_choice *choice, struct error *error);
-/* The path of the running kernel's image, if this user can read it. The caller frees it. */
+/* The user's default kernel, or else the running one's image if it can be read. To be freed. */
 char *vm_host_kernel(struct error *error);
 
 /* A row of `cordon --doctor`. The detail says what was found, or how to get it. */

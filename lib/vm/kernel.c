@@ -18,7 +18,6 @@
 #include "base/path.h"
 #include "base/program.h"
 #include "base/tool.h"
-#include "vm/host.h"
 
 static char *real_path(const char *directory, const char *name, struct error *error)
 {
@@ -143,10 +142,6 @@ static int use_cache(const char *source, const char *init, struct vm_kernel *ker
 int vm_kernel_find(const char *source, struct vm_kernel *kernel, struct error *error)
 {
     *kernel = (struct vm_kernel){.initrd_fd = -1};
-    AUTO_FREE char *own = source ? NULL : vm_host_kernel(error);
-    if (source == NULL && (source = own) == NULL)
-        return -1;
-
     char magic[SELFMAG] = {0};
     AUTO_CLOSE int fd = open(source, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 || read(fd, magic, sizeof(magic)) < 0) {

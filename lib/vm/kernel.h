@@ -13,7 +13,7 @@ struct vm_kernel {
 
 /*
  * `source` is a directory from `rootfsmk --kernel`; a vmlinux that needs no modules; or a vmlinuz
- * or kernel package, which rootfsmk prepares once, into the cache. NULL is the host's own.
+ * or kernel package, which rootfsmk prepares once, into the cache.
  */
 MUST_CHECK int vm_kernel_find(const char *source, struct vm_kernel *kernel, struct error *error);
 void vm_kernel_free(struct vm_kernel *kernel);

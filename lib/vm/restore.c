@@ -19,7 +19,8 @@ int restore_find_rootfs(struct vm_spec *spec, struct plan *plan, const struct sn
     const char *recorded = snapshot->manifest.files[PART_ROOTFS].path;
     AUTO_FREE char *beside = str_format("%s/../%s", snapshot->path, path_base(recorded));
     const bool moved = access(recorded, F_OK) < 0;
-    if (moved && plan_last(plan, KEY_ROOTFS) == NULL && access(beside, F_OK) < 0)
+    if (moved && !plan_last(plan, KEY_ROOTFS) && !plan_last(plan, KEY_IMAGE) &&
+        access(beside, F_OK) < 0)
         return fail(error, "the snapshot %s: its root image %s is gone; name it with --rootfs",
                     snapshot->path, recorded);
     if (vm_spec_find_rootfs(spec, plan, moved ? beside : recorded, error) < 0)

@@ -49,7 +49,9 @@ static void describe_command(struct vm_job *run)
     bool interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !terminal_in_background();
     run->command = (struct command){
         .argv = run->plan->command,
-        .user = user ? user->value : NULL,
+        .user = user                                 ? user->value
+                : plan_number(plan, KEY_ROOT, false) ? "0"
+                                                     : NULL,
         .directory = run->shares.workspace,
         .wants_terminal = plan_number(plan, KEY_TTY, interactive),
     };

@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include "chain/walls.h"
+#include "store/chosen.h"
 
 #define MIB (UINT64_C(1) << 20)
+#define NO_ROOT "no root image; name one with --image, or give --rootfs one that rootfsmk has made"
 
 /* Only so that the commonest mistake, a tar in the image's place, is named before a boot. */
 static int check_image(const char *path, struct error *error)
@@ -33,8 +35,17 @@ int vm_spec_find_rootfs(struct vm_spec *spec, struct plan *plan, const char *oth
 {
     const char *named = plan_path(plan, KEY_ROOTFS);
     const char *path = named ? named : otherwise;
+    if (chosen_image_check(plan, true, error) < 0)
+        return -1;
+    if (plan_last(plan, KEY_IMAGE) != NULL) {
+        if (named != NULL)
+            return fail(error, "--image and --rootfs do not go together");
+        if (chosen_image_open(plan, IMAGE_EXT4, &spec->image, error) < 0)
+            return -1;
+        path = spec->image.path;
+    }
     if (path == NULL)
-        return fail(error, "no root image; make one with rootfsmk, and give it to --rootfs");
+        return fail(error, NO_ROOT);
     if (check_image(path, error) < 0)
         return named ? fail_at(plan_last(plan, KEY_ROOTFS), error) : -1;
     spec->rootfs = realpath(path, NULL);
@@ -94,12 +105,37 @@ int vm_spec_begin(struct vm_spec *spec, struct plan *plan, struct error *error)
     return result;
 }
 
+/* Before an image is pulled, and all in one message. */
+static int find_machine(struct vm_spec *spec, struct plan *plan, char **kernel, struct error *error)
+{
+    const bool is_free = plan_number(plan, KEY_VM, false) || plan_last(plan, KEY_IMAGE);
+    const char *named = plan_path(plan, KEY_KERNEL);
+    AUTO_STRLIST struct strlist missing = {0};
+    if (!plan_last(plan, KEY_IMAGE) && !plan_last(plan, KEY_ROOTFS))
+        strlist_add(&missing, NO_ROOT);
+    if (vm_host_choose(vm_spec_vmm_name(plan, is_free ? "kvm" : "firecracker"), &spec->vmm, error) <
+        0)
+        strlist_add(&missing, error->text);
+    *kernel = named ? str_copy(named) : vm_host_kernel(error);
+    if (*kernel == NULL)
+        strlist_add(&missing, error->text);
+    if (missing.count < 2)
+        return missing.count > 0 ? fail(error, "%s", missing.items[0]) : 0;
+    AUTO_TEXT struct text all = {0};
+    for (size_t i = 0; i < missing.count; i++)
+        text_addf(&all, " (%zu) %s.", i + 1, missing.items[i]);
+    return fail(error, "a VM lacks %zu things here.%s", missing.count, all.data);
+}
+
 int vm_spec_settle(struct vm_spec *spec, struct plan *plan, struct error *error)
 {
-    if (vm_spec_begin(spec, plan, error) < 0 || vm_spec_find_rootfs(spec, plan, NULL, error) < 0 ||
-        vm_host_choose(vm_spec_vmm_name(plan, "firecracker"), &spec->vmm, error) < 0)
+    AUTO_FREE char *kernel = NULL;
+    if (vm_spec_begin(spec, plan, error) < 0 ||
+        (plan_last(plan, KEY_ROOTFS) && vm_spec_find_rootfs(spec, plan, NULL, error) < 0) ||
+        find_machine(spec, plan, &kernel, error) < 0 ||
+        (spec->rootfs == NULL && vm_spec_find_rootfs(spec, plan, NULL, error) < 0))
         return -1;
-    return vm_kernel_find(plan_path(plan, KEY_KERNEL), &spec->kernel, error);
+    return vm_kernel_find(kernel, &spec->kernel, error);
 }
 
 void vm_spec_drop_tap(struct vm_spec *spec)
@@ -116,6 +152,7 @@ void vm_spec_free(struct vm_spec *spec)
     free(spec->vmm.program);
     vm_kernel_free(&spec->kernel);
     free(spec->rootfs);
+    stored_image_close(&spec->image);
     vm_spec_drop_tap(spec);
     snapshot_close(spec->snapshot);
     lease_close(&spec->lease);

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "plan/plan.h"
+#include "store/images.h"
 #include "vm/host.h"
 #include "vm/kernel.h"
 #include "vm/lease.h"
@@ -30,6 +31,8 @@ struct vm_spec {
     struct vm_kernel kernel;
     /* A real path. */
     char *rootfs;
+    /* With --image. */
+    struct stored_image image;
     unsigned vcpus;
     /* In bytes. */
     uint64_t ram;

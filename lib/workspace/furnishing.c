@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/tool.h"
 #include "plan/caches.h"
+#include "workspace/in_image.h"
 #include "workspace/paths.h"
 #include "workspace/places.h"
 
@@ -23,6 +24,8 @@ static const char *owned(struct plan *plan, char *path)
 /* Its real path, or as it is named if it does not exist, as for a service's account. */
 static char *find_home(struct plan *plan)
 {
+    if (plan->places.image != NULL)
+        return in_image_home(plan) ? str_copy(in_image_home(plan)) : NULL;
     AUTO_FREE char *named = dirs_home();
     if (named == NULL || *named != '/')
         return NULL;
@@ -237,14 +240,21 @@ static void add_pnpm_store(struct plan *plan, bool is_dry)
 int furnishing_resolve(struct plan *plan, const struct resolving *how, struct error *error)
 {
     mount_list own = {0};
-    const int result = plan_has_own_home(plan) ? add_home(plan, how->is_dry, &own, error) : 0;
+    const bool has_image = plan->places.image != NULL;
+    /* All of an image is the command's own. */
+    const bool has_home = has_image ? plan_last(plan, KEY_HOME) != NULL : plan_has_own_home(plan);
+    if (has_image) {
+        in_image_furnish(plan, how->image_settings);
+        vec_push(&own, (struct mount){"/", MOUNT_IMAGE, true, true, true});
+    }
+    const int result = has_home ? add_home(plan, how->is_dry, &own, error) : 0;
     if (result == 0) {
         if (plan_number(plan, KEY_CACHES, false))
             add_caches(plan, &own);
-        if (!how->is_dry)
+        if (!how->is_dry && !has_image)
             add_account(plan);
         mounts_make(&plan->grants, plan->copied, &own, &plan->mounts);
-        if (plan_has_own_home(plan)) {
+        if (has_home && !has_image) {
             add_log_directory(plan);
             add_pnpm_store(plan, how->is_dry);
         }

@@ -10,6 +10,7 @@
 #include "git/elsewhere.h"
 #include "git/layout.h"
 #include "workspace/caller.h"
+#include "workspace/in_image.h"
 #include "workspace/paths.h"
 #include "workspace/places.h"
 #include "workspace/toolchains.h"
@@ -212,6 +213,8 @@ static bool applies(const struct plan *plan, const struct rule *rule)
     const bool is_place = rule->key == KEY_WORKSPACE || rule->key == KEY_SCRATCH;
     if (access_of_key(rule->key) == 0 || (is_place && rule != plan_last(plan, rule->key)))
         return false;
+    if (plan->places.image != NULL)
+        return in_image_grants(rule);
     if (plan->tier == TIER_WASI)
         return rule->key != KEY_UNIX &&
                (!rule_is_built_in(rule) || str_equal(rule->value, WORKSPACE));
@@ -319,5 +322,5 @@ int granting_resolve(struct plan *plan, const struct resolving *how, struct erro
     grants_sort(&plan->grants);
     if (plan->places.workspace != NULL)
         add_way_here(plan);
-    return add_toolchains(&self);
+    return plan->places.image ? in_image_check(plan, error) : add_toolchains(&self);
 }

@@ -55,12 +55,15 @@ int resolve_plan(struct plan *plan, const struct resolving *how, struct error *e
 {
     const bool is_process = how->tier == TIER_PROCESS;
     plan->tier = how->tier;
+    if (how->makes_view && plan->places.image == NULL && plan_last(plan, KEY_IMAGE) != NULL)
+        plan->places.image = str_copy(plan_last(plan, KEY_IMAGE)->value);
     AUTO_STRLIST struct strlist served = {0};
     note_get_list(NOTE_SERVED, &served);
     vec_each (host, &served)
         redact_spare(*host);
     if ((how->tier == TIER_VM && resolve_machine(plan, error) < 0) ||
-        granting_resolve(plan, how, error) < 0 || variables_resolve(plan, !is_process, error) < 0 ||
+        granting_resolve(plan, how, error) < 0 ||
+        variables_resolve(plan, !is_process, how->image_settings, error) < 0 ||
         (plan->copied != NULL && resolve_keeps(plan, plan->copied, error) < 0))
         return -1;
     if (needs_guards(plan, how) &&
@@ -89,7 +92,7 @@ int resolve_machine(struct plan *plan, struct error *error)
 
 int resolve_order(struct plan *plan, struct error *error)
 {
-    return resolve_keeps(plan, "/", error) < 0 ? -1 : variables_resolve(plan, true, error);
+    return resolve_keeps(plan, "/", error) < 0 ? -1 : variables_resolve(plan, true, NULL, error);
 }
 
 int resolve_workspace(struct plan *plan, struct error *error)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "workspace/in_image.h"
 
 /* Sees each grant as it is found, with an O_PATH descriptor that is closed afterwards. */
 typedef int grant_visitor(void *context, const struct grant *grant, int fd, struct error *error);
@@ -19,6 +20,8 @@ struct resolving {
     bool is_dry;
     /* For a VM: the working directory is the workspace, unless the policy names another. */
     bool wants_changes;
+    /* For a process whose image is open; else NULL. */
+    const struct image_settings *image_settings;
     /* May be NULL. */
     grant_visitor *visitor;
     void *context;

@@ -8,6 +8,7 @@
 #include "chain/walls.h"
 #include "settings/redact.h"
 #include "workspace/caller.h"
+#include "workspace/in_image.h"
 #include "workspace/paths.h"
 
 /* What a built-in profile passes, such as a registry's address, it passes without a token. */
@@ -64,7 +65,39 @@ static void add_gates(struct strlist *entries)
     }
 }
 
-int variables_resolve(struct plan *plan, bool own_only, struct error *error)
+static int add_rule(struct plan *plan, const struct rule *rule, struct strlist *entries,
+                    struct error *error)
+{
+    if (rule->key == KEY_PASS)
+        pass(rule, entries);
+    if (rule->key != KEY_SET)
+        return 0;
+    AUTO_TEXT struct text entry = {0};
+    if (paths_expand_assignment(plan, rule, &entry, error) < 0)
+        return -1;
+    strlist_adopt(entries, text_take(&entry));
+    return 0;
+}
+
+/* An image's variables win over the profiles', and the user's own rules over both. */
+static int add_images(struct plan *plan, const struct image_settings *settings,
+                      struct strlist *entries, struct error *error)
+{
+    vec_each (rule, &plan->rules) {
+        AUTO_STRLIST struct strlist found = {0};
+        if (rule_is_built_in(rule) && add_rule(plan, rule, &found, error) < 0)
+            return -1;
+        vec_each (entry, &found) {
+            if (in_image_keeps(plan, rule, *entry))
+                strlist_add(entries, *entry);
+        }
+    }
+    in_image_add_variables(settings, entries);
+    return 0;
+}
+
+int variables_resolve(struct plan *plan, bool own_only, const struct image_settings *image_settings,
+                      struct error *error)
 {
     /* What resolving the grants has added comes first, so that any rule wins over it. */
     AUTO_STRLIST struct strlist entries = plan->variables;
@@ -82,17 +115,13 @@ int variables_resolve(struct plan *plan, bool own_only, struct error *error)
         if (value != NULL)
             strlist_adopt(&entries, str_format("%s=%s", *name, value));
     }
+    const bool has_image = plan->places.image != NULL;
+    if (has_image && add_images(plan, image_settings, &entries, error) < 0)
+        return -1;
     vec_each (rule, &plan->rules) {
-        if (own_only && rule_is_built_in(rule))
-            continue;
-        if (rule->key == KEY_PASS)
-            pass(rule, &entries);
-        if (rule->key != KEY_SET)
-            continue;
-        AUTO_TEXT struct text entry = {0};
-        if (paths_expand_assignment(plan, rule, &entry, error) < 0)
+        const bool is_skipped = (own_only || has_image) && rule_is_built_in(rule);
+        if (!is_skipped && add_rule(plan, rule, &entries, error) < 0)
             return -1;
-        strlist_adopt(&entries, text_take(&entry));
     }
     add_gates(&entries);
 
