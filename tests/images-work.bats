@@ -1,0 +1,66 @@
+#!/usr/bin/env bats
+# Real work in images: Debian from a registry, with a compiler installed; and --vm.
+# lab: 6.12
+# before-lab: vm/files
+# shellcheck disable=SC2016 # the command's shell expands these
+# bats file_tags=slow
+
+load helpers/common
+load helpers/images
+load helpers/net
+load helpers/registry
+
+setup_file() {
+    find_guest busybox
+    net_setup_file
+}
+teardown_file() { bed_stop; }
+setup() {
+    net_setup
+    mkdir -p ~/.config/cordon
+    ln -s "$FILES/6.12" ~/.config/cordon/kernel
+    # Firecracker is found without a word.
+    VM=(--vm --ram 256M)
+    [[ $VMM == firecracker ]] || VM+=(--vmm qemu)
+}
+teardown() { common_teardown; }
+
+@test "Debian is pulled, given a compiler through the gate and saved, and builds in both tiers" {
+    local debian
+    debian=$(XDG_CACHE_HOME=$REAL_CACHE "$SOURCE_TREE/tests/vm/debian")
+    start_registry
+    umoci init --layout "$OUTSIDE/layout"
+    umoci new --image "$OUTSIDE/layout:latest"
+    umoci raw add-layer --image "$OUTSIDE/layout:latest" "$debian/root.tar"
+    push_image "$OUTSIDE/layout" debian:stable
+    ln -s "$debian/packages" "$BED/www/a.test"
+    cp "$SOURCE_TREE"/tests/vm/project/{Makefile,answer.c} .
+
+    run -127 cordon --image "$REGISTRY/debian:stable" -- make
+    local install='apt-get -o APT::Update::Error-Mode=any -o Acquire::Retries=0 -qq update &&
+        DEBIAN_FRONTEND=noninteractive apt-get -qq install gcc libc6-dev make'
+    run -100 on_host cordon --image "$REGISTRY/debian:stable" --root --save-image cc -c "$install"
+    run -0 on_host cordon --image "$REGISTRY/debian:stable" --root --save-image cc --allow a.test:80 -c "$install"
+    never_said "--vm"
+
+    local line='make -s test && stat -c "%U:%G %a" /etc/shadow /usr/bin/passwd /var/tmp && dpkg --audit'
+    run -0 cordon --image cc --mode discard -c "$line"
+    local in_process=${lines[0]}
+    run -0 cordon --image cc "${VM[@]}" -c "$line"
+    [[ ${lines[0]} == "$in_process" && $in_process == *42* ]]
+    [[ ${lines[*]:1} == "root:shadow 640 root:root 4755 root:root 1777" ]]
+}
+
+# bats test_tags=kernel
+@test "--vm finds the kernel and the VMM, and has a second user; fcboot and fcsnap take an image" {
+    busybox_root "$OUTSIDE/root"
+    pack_image "$OUTSIDE/root" "$OUTSIDE/image"
+    echo mine >file
+    run -0 cordon --image "$OUTSIDE/image" "${VM[@]}" --root -c 'tool; cat file; su second -c "id -u"'
+    [[ ${lines[*]} == "of the image mine 999" ]]
+    run -0 fcboot --image "$OUTSIDE/image" "${VM[@]:1}" -- sh -c 'pwd; id -u'
+    [[ ${lines[*]} == "/app 999" ]]
+    fcsnap create "$OUTSIDE/snap" --image "$OUTSIDE/image" "${VM[@]:1}" --root -- touch /made
+    cordon --gc
+    run -0 fcboot --snapshot "$OUTSIDE/snap" -- ls /made
+}
