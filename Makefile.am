@@ -35,6 +35,7 @@ include build-aux/make/lib/guest.am
 include build-aux/make/lib/trace.am
 include build-aux/make/lib/wasi.am
 include build-aux/make/lib/changes.am
+include build-aux/make/lib/pull.am
 include build-aux/make/lib/image.am
 include build-aux/make/lib/ns.am
 include build-aux/make/lib/opener.am

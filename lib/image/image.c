@@ -11,8 +11,6 @@
 #include "base/program.h"
 #include "base/units.h"
 
-#define DEFAULT_SIZE_LIMIT (UINT64_C(32) << 30)
-
 enum {
     DEFAULT_ENTRY_LIMIT = 2000000,
     /* Names, link targets and attributes may take this much memory, and more with each entry. */

@@ -13,6 +13,8 @@
 #include "base/text.h"
 #include "image/store.h"
 
+#define DEFAULT_SIZE_LIMIT (UINT64_C(32) << 30)
+
 struct attribute {
     struct attribute *next;
     const char *name;
@@ -28,6 +30,8 @@ struct node {
     /* The inode's number and link count, once ext4.c has worked them out. */
     uint32_t number;
     uint32_t links;
+    /* The last layer that gave it a name, counted from 1. */
+    uint32_t layer;
     struct timespec modified;
     uint64_t size;
     struct contents contents;
@@ -76,6 +80,7 @@ struct image {
      */
     bool is_for_host;
 
+    uint32_t layers;
     uint64_t entries;
     uint64_t expanded;
     uint64_t progress_due;

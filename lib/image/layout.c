@@ -128,7 +128,8 @@ static int pack_data(struct packing *packing, const struct node *node)
         if (pack_range(packing, (off_t)extent->physical * BLOCK_BYTES, at - start) < 0)
             return -1;
     }
-    return 0;
+    /* It writes the map of holes with the first byte, so a file that is one hole needs a byte. */
+    return at == 0 && node->size > 0 ? pack_range(packing, -1, 1) : 0;
 }
 
 static int pack_entry(struct packing *packing, const struct layer_entry *entry)
@@ -158,7 +159,7 @@ static int pack_entry(struct packing *packing, const struct layer_entry *entry)
 
 static int pack_layer(struct packing *packing, const struct layer *layer)
 {
-    if (archive_write_set_format_pax_restricted(packing->tar) != ARCHIVE_OK ||
+    if (archive_write_set_format_pax(packing->tar) != ARCHIVE_OK ||
         archive_write_set_options(packing->tar, "hdrcharset=BINARY,xattrheader=LIBARCHIVE") !=
             ARCHIVE_OK ||
         archive_write_set_bytes_per_block(packing->tar, PIECE_BYTES / 8) != ARCHIVE_OK ||

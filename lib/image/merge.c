@@ -78,6 +78,10 @@ static struct node *step(struct walk *walk, struct node *at, const char *name)
     if (str_equal(name, ".") || str_equal(name, ".."))
         return name[1] ? at->parent : at;
     struct node *next = directory_get(at, name);
+    /* As in an overlay, a directory that a layer only implies hides a lower layer's file. */
+    if (next != NULL && walk->create && walk->link == NULL && !S_ISDIR(next->mode) &&
+        !S_ISLNK(next->mode) && next->layer != walk->image->layers)
+        next = NULL;
     if (next == NULL && walk->link != NULL && walk->image->is_for_host) {
         error_set(walk->error, "its parent %s is a link that leads out of the image", walk->link);
         return NULL;
@@ -186,6 +190,7 @@ static int place(struct image *image, const struct layer_entry *entry, struct er
         if (node == NULL || S_ISDIR(node->mode))
             return fail(error, "a hard link to /%s, which is not a file in the image", entry->link);
     }
+    node->layer = image->layers;
     directory_set(image, parent, name, node);
     return 0;
 }
@@ -193,6 +198,7 @@ static int place(struct image *image, const struct layer_entry *entry, struct er
 /* Whiteouts go first wherever they stand, since they apply only to the layers below. */
 int layer_merge(struct image *image, const struct layer *layer, struct error *error)
 {
+    image->layers++;
     vec_each (entry, layer) {
         if (is_directory(entry))
             drop_replaced_link(image, entry);

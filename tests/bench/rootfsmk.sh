@@ -5,28 +5,11 @@
 PATH=$PATH:/usr/sbin:/sbin
 peer umoci && peer mke2fs || exit 0
 versions umoci
-helpers=$(realpath "$(dirname "$0")/../helpers")
 cd "$BENCH_DIR"
 
-# Files of every size up to 8 MB, in an order that is fixed but mixed. Each is taken if that brings
-# the mean size towards the goal's.
-mkdir -p tree/copy
-find /usr -xdev -type f -links 1 -readable -size -8M ! -name '*.gz' -printf '%s %p\n' 2>/dev/null |
-    sort -k 2 | shuf --random-source=<(yes) |
-    awk 'files < 15000 && (bytes <= files * 26667 || $1 < 26667) {
-        files++; bytes += $1; sub(/^[0-9]+ \//, ""); print }' | sort >list
-tar -C / -cf - --verbatim-files-from -T list | tar -C tree/copy -xf -
-echo "the image has $(wc -l <list) files and $(du -sb tree | awk '{ print int($1 / 1e6) }') MB"
-
-# Ten layers with the same files, each in a directory of its own.
-for copy in {0..9}; do
-    tar -C tree --sort=name --transform "s/^copy/copy$copy/" -c copy | gzip >"$copy.tar.gz" &
-    ((copy % 2 == 0)) || wait
-done
-"$helpers/make-image" oci one 0.tar.gz
-"$helpers/make-image" oci ten {0..9}.tar.gz
+# shellcheck source=images.bash
+. "$SOURCE_TREE/tests/bench/images.bash"
 tar -C one -cf one.tar .
-rm -r tree {1..9}.tar.gz
 
 cat >peer.sh <<END
 umoci unpack $( ((EUID == 0)) || echo --rootless) --image one:latest bundle
