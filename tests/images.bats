@@ -99,7 +99,7 @@ repack() {
 
 @test "the way to the workspace cannot be moved, so its guards stay" {
     git init -q
-    run -0 inside --root '"'"$CORDON_BUILD"'/attempt" 2>/dev/null; echo x >.git/hooks/pre-commit; echo x >plain'
+    run -0 inside --root 'echo x >.git/hooks/pre-commit; echo x >plain'
     [[ -e plain && ! -e .git/hooks/pre-commit ]]
     run -1 cordon --image "$IMAGE" --root --rox "$CORDON_BUILD/attempt" -- "$CORDON_BUILD/attempt" rename "${WORK%/*}" "${WORK%/*}-moved"
 }
@@ -109,10 +109,15 @@ repack() {
     local file
     file=$(find ~/.cache/cordon/images -name tool -type f)
     [[ -s $file ]]
-    run cordon --rw ~/.cache -c "echo planted >>$file; grep -c echo $file"
-    [[ $output != *1 ]]
+    run -0 cordon --rw ~/.cache -c "echo planted >>$file; cat $file; touch ~/.cache/control"
+    never_said "of the image"
+    [[ -e ~/.cache/control ]]
     run -0 inside 'cat /opt/bin/tool'
     never_said planted
+
+    rm -r ~/.cache/cordon/images
+    run -0 cordon --rw ~/.cache -c 'mv ~/.cache/cordon ~/.cache/aside; mkdir -p ~/.cache/cordon/images/v1; true'
+    [[ ! -e ~/.cache/cordon/images/v1 ]]
 }
 
 # bats test_tags=kernel

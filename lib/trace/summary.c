@@ -217,7 +217,11 @@ void summary_write(const struct plan *plan, const struct sandbox *sandbox, bool 
     if (tier == TIER_PROCESS) {
         add_grants(sandbox, out);
         add_guards(sandbox, out);
-        text_addf(out, "Any other path %s.\n", has_view ? "seems not to exist" : "is refused");
+        AUTO_STRLIST struct strlist image = {0};
+        strlist_add_all(&image, (char *[]){plan->places.image, NULL});
+        add_row(out, "Any other path is in the image", &image);
+        if (plan->places.image == NULL)
+            text_addf(out, "Any other path %s.\n", has_view ? "seems not to exist" : "is refused");
     } else {
         add_guest_files(plan, out);
     }

@@ -1,9 +1,12 @@
 #include "workspace/guarding.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/dirs.h"
+#include "base/file.h"
 #include "base/glob.h"
 #include "base/path.h"
 #include "chain/walls.h"
@@ -107,6 +110,26 @@ static int add_git(struct plan *plan, struct error *error)
     return 0;
 }
 
+/* Other sandboxes run what is there. It is made first, or a command could make it for them. */
+static int hide_images(struct plan *plan, struct error *error)
+{
+    AUTO_STRLIST struct strlist caches = {0};
+    dirs_of_area(AREA_CACHE, &caches);
+    vec_each (cache, &caches) {
+        AUTO_TEXT struct text literal = {0};
+        glob_add_literal(&literal, *cache);
+        text_add(&literal, "/images/*");
+        AUTO_FREE char *glob = glob_make_real(literal.data);
+        AUTO_FREE char *path = glob_directory(glob);
+        const unsigned access = grants_access(&plan->grants, path);
+        if ((access & ACCESS_WRITE) && directory_make(AT_FDCWD, path, 0700, error) < 0)
+            return -1;
+        if (access != 0)
+            guard_rules_add(&plan->guards, GUARD_HIDE, path);
+    }
+    return 0;
+}
+
 int guarding_resolve(struct plan *plan, struct error *error)
 {
     bool has_guards = false;
@@ -122,6 +145,8 @@ int guarding_resolve(struct plan *plan, struct error *error)
         if (is_glob && add_rule(plan, rule, error) < 0)
             return -1;
     }
+    if (hide_images(plan, error) < 0)
+        return -1;
     return plan_number(plan, KEY_PROTECT_GIT, false) ? add_git(plan, error) : 0;
 }
 
