@@ -76,7 +76,8 @@ gc() {
         run -125 rootfsmk --directory out image
         said 'its parent a is a link that leads out of the image'
         run -125 use-image directory missing ./image
-        [[ ${#lines[@]} == 1 && -z $(ls "$OUTSIDE") && $(ls -A . "$STORE" | xargs) == ".: 1.tar 2.tar image $STORE: locks" ]]
+        [[ ${#lines[@]} == 1 && -z $(ls "$OUTSIDE") && $(names_in "$STORE") == locks ]]
+        [[ $(ls -A) == $'1.tar\n2.tar\nimage' ]]
     done
     make-layer 'file ../x' >3.tar
     run -125 rootfsmk --directory out 3.tar
@@ -243,6 +244,10 @@ gc() {
     [[ -e $new ]]
     gc all
     [[ ! -e $new && $(names_in "$(path_of directory app)") == 'more new' ]]
+    : >"$STORE/saved/app:latest"
+    run -0 gc all
+    said 'it may be saved'
+    [[ -e $(head -n 1 answer)/more ]]
     rm "$STORE/saved/app:latest"
     gc safe
     [[ $(names_in "$STORE") == 'locks names saved' ]]

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # rootfsmk docker://, against docker-registry and a stand-in, both on loopback.
 # user: ordinary, slow
+# shellcheck disable=SC2030,SC2031 # each test has its own variables
 # shellcheck disable=SC2016,SC2153 # shell lines are quoted for another shell; stand_in sets hosts
 
 load helpers/common

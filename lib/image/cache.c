@@ -233,5 +233,8 @@ int cache_save(const struct cache_options *options, const char *base, const char
         .kind = WORK_SAVE, .output = job.draft, .upper = upper, .left_out = left_out};
     if (run_work(&job, work, layout, error) < 0 || publish(&job, NULL, error) < 0)
         return -1;
+    /* Unlike any other image, it could not be made again after a power failure. */
+    if (syncfs(job.held) < 0)
+        return fail_errno(error, "cannot save %s", word);
     return catalog_record(job.store, &job.name, error);
 }

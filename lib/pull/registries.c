@@ -181,8 +181,8 @@ const char *registries_alias(const struct registries *registries, const char *na
 static const char *after_prefix(const char *name, const char *prefix)
 {
     if (str_after(prefix, "*.")) {
-        const size_t host = strcspn(name, ":/"), tail = strlen(prefix + 1);
-        const bool matches = host > tail && strncmp(name + host - tail, prefix + 1, tail) == 0;
+        const size_t host = strcspn(name, ":/"), tail = strlen(prefix) - 1;
+        const bool matches = host > tail && str_after(name + host - tail, prefix + 1) != NULL;
         return matches ? name + strcspn(name, "/") : NULL;
     }
     const char *rest = str_after(name, prefix);

@@ -112,14 +112,16 @@ static void allow_each(struct confine_rules *rules, const char *list, char separ
 static void narrow_environment(void)
 {
     AUTO_STRLIST struct strlist names = {0};
-    AUTO_STRLIST struct strlist values = {0};
+    AUTO_STRLIST struct strlist kept = {0};
     strlist_add_split(&names, kept_variables, ' ');
-    vec_each (name, &names)
-        strlist_add(&values, variable_get(*name) ? variable_get(*name) : "");
+    vec_each (name, &names) {
+        if (variable_get(*name) != NULL)
+            strlist_adopt(&kept, str_format("%s=%s", *name, variable_get(*name)));
+    }
     confine_erase_environment();
-    for (size_t i = 0; i < names.count; i++) {
-        if (*values.items[i] != '\0')
-            variable_set(names.items[i], values.items[i]);
+    vec_each (entry, &kept) {
+        AUTO_FREE char *name = str_copy_n(*entry, strcspn(*entry, "="));
+        variable_set(name, *entry + strlen(name) + 1);
     }
 }
 

@@ -139,11 +139,14 @@ void catalog_look_up(const char *store, struct image_name *name)
 
 int catalog_find(const char *store, const char *word, struct image_name *name, struct error *error)
 {
-    if (catalog_saved_name(word, name, error) == 0) {
-        catalog_look_up(store, name);
-        if (*name->digits != '\0')
+    struct image_name saved;
+    if (catalog_saved_name(word, &saved, error) == 0) {
+        catalog_look_up(store, &saved);
+        if (*saved.digits != '\0') {
+            *name = saved;
             return 0;
-        image_name_free(name);
+        }
+        free(saved.text);
     }
     struct reference reference;
     if (reference_digits(word) != NULL) {
@@ -190,18 +193,22 @@ int catalog_hold(const char *store, const char *digits)
     return locked.st_ino == named.st_ino ? fd_take(&fd) : -1;
 }
 
-static void list_part(const char *store, const char *part, image_names *names)
+/* False if one could not be read. */
+static bool list_part(const char *store, const char *part, image_names *names)
 {
     struct error ignored;
     AUTO_FREE char *directory = path_join(store, part);
     AUTO_STRLIST struct strlist files = {0};
     if (directory_list(AT_FDCWD, directory, &files, &ignored) < 0)
-        return;
+        return ignored.code == ENOENT;
+    bool is_whole = true;
     vec_each (file, &files) {
         AUTO_FREE char *path = path_join(directory, *file);
         struct image_name name;
-        if (!read_name(path, &name))
+        if (!read_name(path, &name)) {
+            is_whole = false;
             continue;
+        }
         if (str_equal(part, CATALOG_SAVED))
             name.kind = ORIGIN_SAVED;
         /* A killed run may have left the draft of a name. */
@@ -211,12 +218,14 @@ static void list_part(const char *store, const char *part, image_names *names)
         else
             image_name_free(&name);
     }
+    return is_whole;
 }
 
-void catalog_list(const char *store, image_names *names)
+bool catalog_list(const char *store, image_names *names)
 {
-    list_part(store, CATALOG_SAVED, names);
+    const bool is_whole = list_part(store, CATALOG_SAVED, names);
     list_part(store, CATALOG_NAMES, names);
+    return is_whole;
 }
 
 void image_names_free(image_names *names)
@@ -231,8 +240,10 @@ void catalog_judge_image(struct item *item)
     AUTO_FREE char *store = path_parent(item->path);
     AUTO_IMAGE_NAMES image_names names = {0};
     AUTO_TEXT struct text remark = {0};
-    catalog_list(store, &names);
-    item->level = LEVEL_SAFE;
+    item->level = catalog_list(store, &names) ? LEVEL_SAFE : LEVEL_NEVER;
+    if (item->level == LEVEL_NEVER)
+        text_add(&remark,
+                 "it may be saved: a file in " CATALOG_SAVED "/ beside it cannot be read\n");
     vec_each (name, &names) {
         if (!str_equal(name->digits, path_base(item->path)))
             continue;

@@ -65,8 +65,8 @@ void image_name_free(struct image_name *name);
 /* Opens an image's directory with a shared lock. Sets errno only: ENOENT if it is not stored. */
 int catalog_hold(const char *store, const char *digits);
 
-/* Adds every name that has been recorded. Its image may be gone. */
-void catalog_list(const char *store, image_names *names);
+/* Adds every name that has been recorded. Its image may be gone. False if a saved one is unread. */
+bool catalog_list(const char *store, image_names *names);
 void image_names_free(image_names *names);
 #define AUTO_IMAGE_NAMES __attribute__((cleanup(image_names_free)))
 
