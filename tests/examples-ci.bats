@@ -14,7 +14,10 @@ teardown() {
 
 # Commits the sample project, with a test target that first runs this nosy script.
 commit_project_with() {
+    needs_guest
     start_project
+    # The jobs find this in the store, and ask no registry.
+    cordon --image "$FILES/root.tar" --save-image gcc:14 -- true
     mkdir "$BED/tokens"
     echo made-up-token >"$BED/tokens/a.test"
     cat >nosy.sh
@@ -36,7 +39,7 @@ commit_project_with() {
 act_with() {
     sed "$1" "$EXAMPLES/ci/github.yml" >"$OUTSIDE/test.yml"
     echo '      - run: echo "later PLANTED=${PLANTED:-no} ${PATH%%:*}"' >>"$OUTSIDE/test.yml"
-    ACT_DISABLE_VERSION_CHECK=1 XDG_CACHE_HOME=$OUTSIDE/cache run -0 on_host \
+    ACT_DISABLE_VERSION_CHECK=1 run -0 on_host \
         "$TOOLS/conda-forge/env/bin/act" push -W "$OUTSIDE/test.yml" -P ubuntu-24.04=-self-hosted \
         --container-daemon-socket - --no-cache-server --action-offline-mode \
         --artifact-server-addr 127.0.0.1 --cache-server-addr 127.0.0.1 \
@@ -55,6 +58,7 @@ END
     act_with ''
     said "could not reach b.test"
     said "nosy wrote a summary"
+    said "hello, image"
     said "nosy has no-env no-path no-secret"
     said "tested version 1.4.2"
     said "later PLANTED=no"
@@ -84,6 +88,7 @@ END
     said "could not reach b.test"
     said "nosy has no-token"
     said "nosy cannot write the report"
+    said "hello, image"
     said "tested version 1.4.2"
     said "later PLANTED=no"
 

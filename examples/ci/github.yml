@@ -72,6 +72,11 @@ jobs:
           make test
           echo "version=$(make -s version)" >>"$GITHUB_OUTPUT"
 
+      # The runner needs no container engine for this. With KVM, --vm would run it in a microVM.
+      - name: Test with another compiler
+        shell: cordon-step {0} --image gcc:14 --mode discard --timeout 15m
+        run: make -B greet && ./greet image
+
       # An output is the untrusted step's own text: take it through env, never into the script.
       - name: Report
         env:

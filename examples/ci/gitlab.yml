@@ -15,6 +15,8 @@ test:
     # With a token in your client's own settings, "-p npm --secret npm" does the same.
     - confined --secret REGISTRY_TOKEN@a.test --allow 'GET a.test' -- make fetch
     - confined make test
+    # Another compiler, from its image. The runner needs no container engine for this.
+    - cordon --image gcc:14 --mode discard --timeout 15m -c 'make -B greet && ./greet image'
     - version=$(confined make -s version)
     - '[[ $version =~ ^[0-9A-Za-z.+-]+$ ]] || exit 1'
     - echo "VERSION=$version" >outputs.env
