@@ -32,15 +32,14 @@ teardown() { common_teardown; }
     umoci init --layout "$OUTSIDE/layout"
     umoci new --image "$OUTSIDE/layout:latest"
     umoci raw add-layer --image "$OUTSIDE/layout:latest" "$debian/root.tar"
-    push_image "$OUTSIDE/layout" debian:stable
+    push_image "$OUTSIDE/layout" debian
     ln -s "$debian/packages" "$BED/www/a.test"
     cp "$SOURCE_TREE"/tests/vm/project/{Makefile,answer.c} .
 
-    run -127 cordon --image "$REGISTRY/debian:stable" -- make
-    local install='apt-get -o APT::Update::Error-Mode=any -o Acquire::Retries=0 -qq update &&
-        DEBIAN_FRONTEND=noninteractive apt-get -qq install gcc libc6-dev make'
-    run -100 on_host cordon --image "$REGISTRY/debian:stable" --root --save-image cc -c "$install"
-    run -0 on_host cordon --image "$REGISTRY/debian:stable" --root --save-image cc --allow a.test:80 -c "$install"
+    export CORDON_REGISTRY=$REGISTRY
+    run -127 cordon --image debian -- make
+    run -100 on_host cordon --image debian --root -c 'apt-get -o APT::Update::Error-Mode=any -o Acquire::Retries=0 update'
+    run -0 on_host bash -ec "$(man_examples cordon-images.7)"
     never_said "--vm"
 
     local line='make -s test && stat -c "%U:%G %a" /etc/shadow /usr/bin/passwd /var/tmp && dpkg --audit'
