@@ -229,7 +229,8 @@ static int supervise(struct nswrap *self, struct error *error)
     if (plan->copied == NULL && self->view.image == NULL)
         overlays_sweep();
     job_run(&self->job, gate,
-            plan->copied != NULL || self->view.cache_work != NULL || self->view.image != NULL);
+            plan->copied != NULL || self->view.cache_work != NULL ||
+                plan_last(plan, KEY_SAVE_IMAGE) != NULL);
     gate_close(&self->gate);
     overlay_write_back(&self->overlay, plan, &self->run, outer_limits, &self->job.child);
     root_save(&self->root, plan, &self->run);

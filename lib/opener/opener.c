@@ -130,10 +130,12 @@ static void sweep(struct opener *opener)
         opener->next_sweep = now + SWEEP_MS;
         for (struct relay *each = TAILQ_FIRST(&opener->open), *next; each; each = next) {
             next = TAILQ_NEXT(each, link);
+            relay_make_room(each);
             if (each->deadline != 0 && each->deadline <= now)
                 relay_close(each, true);
         }
     }
+    relays_admit(opener);
     for (struct relay *each = TAILQ_FIRST(&opener->closed), *next; each; each = next) {
         next = TAILQ_NEXT(each, link);
         relay_free(each);
@@ -185,8 +187,10 @@ static bool any_owes_server(const struct opener *opener)
 bool opener_finish(struct opener *opener)
 {
     const uint64_t until = now_ms() + DRAIN_MS;
-    for (loop_turn(opener->loop, 0); any_owes_server(opener) && now_ms() < until;)
+    for (loop_turn(opener->loop, 0); any_owes_server(opener) && now_ms() < until;) {
+        sweep(opener);
         loop_turn(opener->loop, TICK_MS);
+    }
     const bool is_delivered = !any_owes_server(opener);
     while (!TAILQ_EMPTY(&opener->open))
         relay_close(TAILQ_FIRST(&opener->open), relay_owes_server(TAILQ_FIRST(&opener->open)));

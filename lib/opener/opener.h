@@ -32,6 +32,7 @@ struct opener {
     SSL_CTX *as_server;
     SSL_CTX *as_client;
     struct relays open, closed;
+    size_t handshakes, waiting;
     uint64_t next_sweep;
 };
 

@@ -14,12 +14,22 @@ enum {
     ROUNDS = 8,
     /* For a handshake, and for a peer to take the last bytes and hang up. */
     PATIENCE_MS = 30000,
+    /* OpenSSL needs twice the memory during one, and a burst gains nothing from more at a time. */
+    MOST_HANDSHAKES = 32,
 };
+
+void relay_make_room(struct relay *relay)
+{
+    relay->opener->handshakes -= relay->counts_as_handshake;
+    relay->counts_as_handshake = false;
+}
 
 void relay_close(struct relay *relay, bool reset)
 {
     struct opener *opener = relay->opener;
     const struct net_target *target = &relay->conversation.passage.target;
+    relay_make_room(relay);
+    opener->waiting -= relay->is_waiting;
     conversation_free(&relay->conversation);
     const struct net_verdict now = net_decide(opener->opening.rules, target);
     journal_write(
@@ -46,6 +56,7 @@ void relay_close(struct relay *relay, bool reset)
 
 void relay_free(struct relay *relay)
 {
+    text_free(&relay->start);
     free(relay->proxy_fields);
     free(relay->failure);
     free(relay);
@@ -58,6 +69,8 @@ static bool begin(struct relay *relay, uint8_t first_byte)
     relay->conversation.passage.is_tls = first_byte == TLS_HANDSHAKE;
     if (first_byte != TLS_HANDSHAKE)
         return true;
+    relay->counts_as_handshake = true;
+    opener->handshakes++;
     SSL *outward = SSL_new(opener->as_client);
     SSL *inward = SSL_new(opener->as_server);
     if (outward == NULL || inward == NULL)
@@ -163,6 +176,8 @@ static void settle(struct relay *relay, bool has_moved)
     const struct conversation *conversation = &relay->conversation;
     struct side *client = &relay->client;
     const bool is_over = conversation->end != CONVERSATION_GOES_ON;
+    if (side_is_ready(client) && side_is_ready(&relay->server))
+        relay_make_room(relay);
     /* Without TLS, a client may say that it has finished sending and still wait for its answer. */
     const bool has_left =
         client->is_deaf ||
@@ -185,13 +200,25 @@ static void settle(struct relay *relay, bool has_moved)
         relay->deadline = now_ms() + PATIENCE_MS;
 }
 
+static void wait_for_turn(struct relay *relay)
+{
+    relay->is_waiting = true;
+    relay->opener->waiting++;
+}
+
 void relay_pump(struct relay *relay)
 {
     uint8_t first;
+    if (relay->is_waiting)
+        return;
     if (!relay->has_begun) {
         const ssize_t length = recv(relay->client.watcher.fd, &first, 1, MSG_PEEK);
         if (length < 0 && !relay->client.hung_up)
             return;
+        if (relay->opener->handshakes >= MOST_HANDSHAKES) {
+            wait_for_turn(relay);
+            return;
+        }
         if (length <= 0 || !begin(relay, first)) {
             relay_close(relay, true);
             return;
@@ -248,13 +275,35 @@ void relay_open(struct opener *opener, const struct opened *opened, const int so
         net_decide(opener->opening.rules, &relay->conversation.passage.target).rule != NULL;
     TAILQ_INSERT_TAIL(&opener->open, relay, link);
     if (!is_named || loop_add(opener->loop, &relay->client.watcher, SIDE_EVENTS) < 0 ||
-        loop_add(opener->loop, &relay->server.watcher, SIDE_EVENTS) < 0 ||
-        (opened->start_length > 0 && !begin(relay, opened->start[0]))) {
+        loop_add(opener->loop, &relay->server.watcher, SIDE_EVENTS) < 0) {
         relay_close(relay, true);
         return;
     }
-    if (opened->start_length > 0)
-        side_feed(&relay->client, opened->start, opened->start_length,
-                  &relay->conversation.from_client);
+    text_add_n(&relay->start, opened->start, opened->start_length);
+    wait_for_turn(relay);
+}
+
+static void admit(struct relay *relay)
+{
+    struct text *start = &relay->start;
+    relay->is_waiting = false;
+    relay->opener->waiting--;
+    if (start->length > 0 && !begin(relay, (uint8_t)*start->data)) {
+        relay_close(relay, true);
+        return;
+    }
+    if (start->length > 0)
+        side_feed(&relay->client, start->data, start->length, &relay->conversation.from_client);
+    text_free(start);
     relay_pump(relay);
+}
+
+void relays_admit(struct opener *opener)
+{
+    for (struct relay *each = TAILQ_FIRST(&opener->open), *next;
+         each != NULL && opener->waiting > 0 && opener->handshakes < MOST_HANDSHAKES; each = next) {
+        next = TAILQ_NEXT(each, link);
+        if (each->is_waiting)
+            admit(each);
+    }
 }

@@ -11,6 +11,10 @@ struct relay {
     struct conversation conversation;
     char name[HOST_NAME_SIZE];
     char *proxy_fields;
+    /* What the gateway has read of the client's, until it is this relay's turn. */
+    struct text start;
+    bool is_waiting;
+    bool counts_as_handshake;
     /* The client's first byte has said whether it speaks TLS. */
     bool has_begun;
     /* A rule allowed it when it was last judged, and not just the user's word or an audit. */
@@ -27,6 +31,10 @@ struct relay {
 
 /* Takes the two sockets. */
 void relay_open(struct opener *opener, const struct opened *opened, const int sockets[2]);
+/* Starts those that wait, as far as there is room for more handshakes. */
+void relays_admit(struct opener *opener);
+/* Stops counting its handshake, which is over or takes long. */
+void relay_make_room(struct relay *relay);
 /* Moves all that can be moved. */
 void relay_pump(struct relay *relay);
 /* Whether the client has sent anything that the server is yet to get. */

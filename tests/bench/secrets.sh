@@ -111,7 +111,7 @@ against_peers() {
     least=${MEDIAN[cordon]}
     compare "after 2 GiB" MiB 1 "$CURL \$SITE/huge; $PEAK" cordon
     target "MiB more after a body of 2 GiB than after 1 KiB" "${MEDIAN[cordon]} - $least" 1
-    compare "with 1,000 streams" MiB 1 'wrk -t1 -c1000 -d8s --timeout 60s $SITE/slow >/dev/null; '"$PEAK" cordon
+    compare "with 1,000 streams" MiB 1 "$PYTHON $SOURCE_TREE/tests/bench/streams.py a.test 9443 /slow 1000 && $PEAK" cordon
     target "MiB with 1,000 open streams" "${MEDIAN[cordon]}" 64
 }
 heading "Start-up of /bin/true"
