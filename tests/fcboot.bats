@@ -79,6 +79,11 @@ fact() {
 }
 
 # bats test_tags=kernel
+# bats test_tags=kernel
+@test "the guest is offered no virtualization of its own" {
+    [[ $(fact nesting) == sse2 ]]
+}
+
 @test "the command has a kernel of its own, and the processors and memory asked for" {
     [[ $(fact kernel) == 6.12.*cloud* && $(fact processors) == 2 ]]
     [[ $(fact boot_id) == ?* && $(fact boot_id) != "$(</proc/sys/kernel/random/boot_id)" ]]

@@ -95,6 +95,10 @@ refused() {
     forge 's/^cpu .*/cpu Z80/'
     refused forged "another CPU: Z80, not"
     said "remake it with: fcsnap create $PWD/forged --from $PWD/forged"
+    forge 's/^cpu-bits .*/cpu-bits 0/'
+    fcsnap verify forged
+    forge 's/^cpu-bits .*/cpu-bits 0/; s/^cpu-flags .*/& avx1024/'
+    refused forged "CPU features that this host lacks: avx1024"
 }
 
 @test "options that disagree with a snapshot are refused, and those that agree are not" {

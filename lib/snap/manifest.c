@@ -44,6 +44,8 @@ static const struct field {
     {"vmm-version", AT(vmm_version), KIND_STRING},
     {"kvm", AT(kvm), KIND_SWITCH},
     {"cpu", AT(cpu), KIND_STRING},
+    {"cpu-bits", AT(cpu_bits), KIND_STRING, true},
+    {"cpu-flags", AT(cpu_flags), KIND_STRING, true},
     {"host-kernel", AT(host_kernel), KIND_STRING},
     {"vcpus", AT(vcpus), KIND_NUMBER, .least = 1, .most = 32},
     {"ram", AT(ram), KIND_NUMBER, .least = 32 << 20, .most = TIB},

@@ -57,6 +57,9 @@ struct snap_manifest {
     char *vmm_version;
     bool kvm;
     char *cpu;
+    /* As in vm/platform.h; NULL in a snapshot that does not record them. */
+    char *cpu_bits;
+    char *cpu_flags;
     char *host_kernel;
     uint64_t vcpus;
     uint64_t ram;

@@ -127,6 +127,8 @@ static int describe_machine(struct build *build, struct error *error)
     manifest->vmm = str_copy(spec->vmm.kind == VMM_QEMU ? "qemu" : "firecracker");
     manifest->kvm = spec->vmm.accelerated;
     manifest->cpu = platform_cpu();
+    manifest->cpu_bits = platform_cpu_bits();
+    manifest->cpu_flags = platform_cpu_flags();
     manifest->host_kernel = platform_kernel();
     manifest->vcpus = spec->vcpus;
     manifest->ram = spec->ram;

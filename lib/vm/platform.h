@@ -5,6 +5,10 @@
 
 /* The processor's maker, family, model, stepping and name. */
 char *platform_cpu(void);
+/* Its features as CPUID's words, which are quick to get, and as the kernel's names, apart by
+ * spaces. */
+char *platform_cpu_bits(void);
+char *platform_cpu_flags(void);
 /* The running kernel's release. */
 char *platform_kernel(void);
 /* What the VMM says that its version is. Fails for one that cannot be trusted to restore. */

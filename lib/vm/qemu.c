@@ -151,7 +151,7 @@ static int prepare(struct launch *launch, struct error *error)
 
     AUTO_TEXT struct text line = {0};
     text_addf(&line,
-              "-M microvm,acpi=on,rtc=on,pit=on,pic=on %s -smp %u -m %" PRIu64
+              "-M microvm,acpi=on,rtc=on,pit=on,pic=on %s,vmx=off,svm=off -smp %u -m %" PRIu64
               " -nodefaults -no-user-config -display none -no-reboot -serial stdio"
               " -sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny"
               " -global virtio-mmio.force-legacy=false",

@@ -106,6 +106,27 @@ static int choose_vmm(struct vm_spec *spec, const struct plan *plan, struct erro
     return version ? expect(snapshot, "VMM version", manifest->vmm_version, version, error) : -1;
 }
 
+/* Microcode, or a hypervisor below, can take features from a model that the guest goes on using. */
+static int check_features(const struct snapshot *snapshot, struct error *error)
+{
+    const struct snap_manifest *manifest = &snapshot->manifest;
+    AUTO_FREE char *bits = platform_cpu_bits();
+    if (manifest->cpu_bits == NULL || str_equal(manifest->cpu_bits, bits))
+        return 0;
+    AUTO_FREE char *now = platform_cpu_flags();
+    AUTO_STRLIST struct strlist then = {0};
+    AUTO_TEXT struct text lacking = {0};
+    strlist_add_split(&then, manifest->cpu_flags, ' ');
+    vec_each (flag, &then) {
+        if (now == NULL || !str_list_has(now, ' ', *flag))
+            text_addf(&lacking, " %s", *flag);
+    }
+    if (lacking.length == 0)
+        return 0;
+    error_set(error, "it was made with CPU features that this host lacks:%.200s", lacking.data);
+    return snapshot_refuse(snapshot, REMEDY_RESAVE, error);
+}
+
 static int check_host(const struct vm_spec *spec, struct error *error)
 {
     const struct snapshot *snapshot = spec->snapshot;
@@ -113,6 +134,7 @@ static int check_host(const struct vm_spec *spec, struct error *error)
     AUTO_FREE char *cpu = platform_cpu();
     AUTO_FREE char *kernel = platform_kernel();
     if (expect(snapshot, "CPU", manifest->cpu, cpu, error) < 0 ||
+        check_features(snapshot, error) < 0 ||
         (manifest->kvm &&
          expect(snapshot, "host kernel", manifest->host_kernel, kernel, error) < 0))
         return -1;
