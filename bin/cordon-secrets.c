@@ -153,7 +153,9 @@ static void gather_roots(struct finding *finding)
         npm_has_own |= tools[i] == SETTINGS_NPM && users.length > 0;
     }
     roots_read(&system, &users);
-    roots_announce(finding, note_get(NOTE_TRUST), npm_has_own);
+    /* Any cafile, even the system's own, makes npm ignore Node's extra certificates. */
+    roots_announce(finding, note_get(NOTE_TRUST),
+                   npm_has_own || strstr(text_string(&system), "-----BEGIN") != NULL);
     note_set_bytes(NOTE_SYSTEM_ROOTS, &system);
     note_set_bytes(NOTE_USERS_ROOTS, &users);
 }

@@ -15,6 +15,16 @@ load helpers/process
     [[ -z $output ]]
 }
 
+@test "a command that fails after trying the network is told that it has none" {
+    needs_user_namespaces
+    # The sandbox's namespace has no route, so nothing is sent.
+    local try='import socket, sys; socket.socket().connect_ex((sys.argv[1], 9)); sys.exit(1)'
+    run -1 cordon -- "$PYTHON" -c "$try" 192.0.2.1
+    said "tried the network, and has none"
+    run -1 cordon -- "$PYTHON" -c "$try" 127.0.0.1
+    [[ -z $output ]]
+}
+
 # bats test_tags=kernel
 @test "a refused call is named with the flag that allows it, and is still refused" {
     needs_user_namespaces

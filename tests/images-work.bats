@@ -50,6 +50,24 @@ teardown() { common_teardown; }
     [[ ${lines[*]:1} == "root:shadow 640 root:root 4755 root:root 1777" ]]
 }
 
+@test "git in an image has the user's settings below the image's, and its own are saved" {
+    mkdir -p "$OUTSIDE/root/usr/bin" ~/.config/git
+    busybox_root "$OUTSIDE/root"
+    # shellcheck disable=SC2046 # a list of libraries
+    cp --parents -L /usr/bin/git $(ldd /usr/bin/git | grep -o '/[^ ]*') "$OUTSIDE/root"
+    tar -C "$OUTSIDE/root" -cf "$OUTSIDE/git.tar" .
+    printf '[user]\nname = Host\nemail = host@cordon.test\n' >~/.gitconfig
+    echo '*.swp' >~/.config/git/ignore
+    git init -q
+    cordon --image "$OUTSIDE/git.tar" --save-image set -c 'git config --global user.name Image && git config --system a.b c'
+    mkdir "$OUTSIDE/other"
+    cd "$OUTSIDE/other"
+    git init -q
+    run -0 cordon --image set -c 'for key in user.name user.email a.b; do git config $key; done; git check-ignore x.swp'
+    [[ ${lines[*]} == "Image host@cordon.test c x.swp" ]]
+    run -1 cordon --image set -p base -- grep -r "$BATS_TEST_TMPDIR\|cordon.test" /etc/gitconfig /root
+}
+
 # bats test_tags=kernel
 @test "--vm finds the kernel and the VMM, and has a second user; fcboot and fcsnap take an image" {
     busybox_root "$OUTSIDE/root"

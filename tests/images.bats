@@ -210,7 +210,8 @@ repack() {
     [[ ! -r /boot/vmlinuz-$(uname -r) ]] || skip "this host has a kernel that a VM can boot"
     PATH=$CORDON_BUILD run -125 cordon --vm --image "$IMAGE" -- true
     [[ ${#lines[@]} == 1 ]]
-    said "lacks 2 things"
+    said "a VM lacks"
+    limits_must_work || ! limits_cannot_work || said "--best-effort=memory,pids"
     said "rootfsmk --kernel"
     [[ $output == *"--vmm qemu to emulate"* || $output == *"firecracker is not on PATH"* ]]
     PATH=$CORDON_BUILD run -125 cordon --vm -- true

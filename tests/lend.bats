@@ -303,3 +303,13 @@ END
     said "this is a.test"
     never_said "$TOKEN"
 }
+
+@test "the line that fetches a secret shows neither inside nor in the summary" {
+    local source="TOKEN=cmd:echo $TOKEN@a.test"
+    run -0 inside --secret "$source" -c 'cat /proc/[0-9]*/cmdline | tr "\0" " "'
+    said "--secret TOKEN="
+    token_stayed_out
+    run -0 on_host sh -c 'cordon --secret "$0" --summary && cordon --secret "$0" --summary --json' "$source"
+    said "TOKEN=cmd:...@a.test"
+    never_said "$TOKEN"
+}

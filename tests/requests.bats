@@ -206,3 +206,30 @@ make_remote() {
     run -125 inside --host-port 1000:2000 --publish 2000:1000 -- true
     said "would loop"
 }
+
+@test "a mistyped method is refused, and not taken for a host" {
+    for rule in 'GTE a.test' 'GET,HAED a.test' 'POST,DELTE a.test' 'TRACE a.test'; do
+        run -125 inside --allow "$rule" -- true
+        said "is not one of GET"
+    done
+    inside --allow 'INTRANET a.test' -- true
+}
+
+@test "the line for a private host keeps the limits of the rule that it has" {
+    run inside --allow 'GET own.a.test/x/**' -- curl -fsS https://own.a.test/x/echo
+    said "allow-private = GET own.a.test/x/**"
+}
+
+@test "a name from /etc/hosts keeps its denials and its secret, also where its address is allowed" {
+    local ask='curl -s -o /dev/null -w "%{http_code}" -H "Authorization: Bearer $TOKEN" -X $0 https://listed.a.test/echo'
+    demand listed.a.test
+    run -0 inside --allow 203.0.113.10 --secret TOKEN@listed.a.test --deny 'DELETE listed.a.test' -- sh -c "($ask) && $ask" GET
+    [[ $output == 200200 ]]
+    run -0 inside --allow 203.0.113.10 --secret TOKEN@listed.a.test --deny 'DELETE listed.a.test' -- sh -c "$ask" DELETE
+    [[ $output == 403 ]]
+    run -35 inside --allow 203.0.113.10 --deny listed.a.test -- sh -c "$ask" GET
+    event '{name: "listed.a.test", verdict: "deny"}'
+    run -0 inside --allow 203.0.113.10 --deny listed.a.test -- curl -s https://203.0.113.10/
+    run -35 gated --allow b.test -- sh -c "$ask" GET
+    event '{advice: "allow = listed.a.test"}'
+}

@@ -160,11 +160,12 @@ static int collect(const struct options *options, int argc)
     return refuse(&error);
 }
 
-static int list_images(void)
+static int list_images(int argc)
 {
     struct error error;
     AUTO_TEXT struct text table = {0};
-    if (stored_images_list(&table, &error) < 0)
+    error_set(&error, "--images takes no command and no other option; --image runs one");
+    if (argc != 2 || stored_images_list(&table, &error) < 0)
         return refuse(&error);
     fputs(text_string(&table), stdout);
     return finish_output(0);
@@ -191,7 +192,7 @@ int main(int argc, char **argv)
     if (result > 0 && options.profiles)
         return list_profiles();
     if (result > 0 && options.images)
-        return list_images();
+        return list_images(argc);
     if (result > 0 && options.doctor)
         return doctor(launch->json);
     if (result > 0 && launch->json && !insight_only_asks(launch))

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -185,6 +186,7 @@ static int start_init(struct nswrap *self, struct error *error)
     /* A tracer tells more, and a holder's command is only its agent. */
     struct hints *hints = &self->init.warden.hints;
     hints->is_wanted = !self->is_quiet && !note_has(NOTE_TRACED) && self->init.warden.holder < 0;
+    hints->is_cut_off = self->init.network && !self->has_gate;
     if (hints->is_wanted && self->names_calls)
         hints->refused = hints_calls_to_refuse(&self->plan);
     job->child.pid = namespaces_fork(error);
@@ -233,7 +235,7 @@ static int supervise(struct nswrap *self, struct error *error)
                 plan_last(plan, KEY_SAVE_IMAGE) != NULL);
     gate_close(&self->gate);
     overlay_write_back(&self->overlay, plan, &self->run, outer_limits, &self->job.child);
-    root_save(&self->root, plan, &self->run);
+    root_save(&self->root, plan, &self->run, &self->job.child);
     return 0;
 }
 
@@ -269,6 +271,17 @@ static int do_without(struct nswrap *self, struct error *error)
     return best_effort_excuse(&plan->effort, "namespaces", error) < 0 ? -1 : 1;
 }
 
+/* The command can read process 1's arguments, and a secret's command line may hold a password. */
+static void blank_sources(char **arguments, char *const *command)
+{
+    for (char **word = arguments; *word != NULL && word != command; word++) {
+        char *source = strstr(*word, "=cmd:");
+        if (source != NULL && word != arguments &&
+            (str_after(*word, "--secret=") || str_equal(word[-1], "--secret")))
+            memset(source + 1, '*', strlen(source + 1));
+    }
+}
+
 int main(int argc, char **argv)
 {
     static struct nswrap self;
@@ -282,6 +295,7 @@ int main(int argc, char **argv)
     if (parsed < 0 || link_take_plan(plan, &error) < 0 || link_begin(plan, &error) < 0)
         return refuse(&error);
 
+    blank_sources(argv, plan->command);
     run_init(&self.run);
     const int without = do_without(&self, &error);
     if (without < 0 || run_limit(&self.run, plan, LIMITING_UNMET, &error) < 0)

@@ -41,7 +41,8 @@ int root_open(struct root *root, struct view *view, struct error *error)
     return 0;
 }
 
-void root_save(const struct root *root, const struct plan *plan, struct run *run)
+void root_save(const struct root *root, const struct plan *plan, struct run *run,
+               const struct child *signals)
 {
     const struct rule *saved = plan_last(plan, KEY_SAVE_IMAGE);
     if (saved == NULL)
@@ -54,7 +55,9 @@ void root_save(const struct root *root, const struct plan *plan, struct run *run
     image_list_fittings(plan, &left_out);
     AUTO_FREE char *upper = path_join(root->layer.path, "upper");
     struct error error;
-    if (stored_image_save(&root->image, upper, &left_out, saved->value, &plan->effort, &error) == 0)
+    /* A signal cancels it. The next run then removes the layer. */
+    if (child_restore_signals(signals, &error) == 0 &&
+        stored_image_save(&root->image, upper, &left_out, saved->value, &plan->effort, &error) == 0)
         return;
     if (*error.text == '\0')
         error_set(&error, "the image %s was not saved", saved->value);

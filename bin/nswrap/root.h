@@ -17,5 +17,6 @@ struct root {
 /* Does nothing for a plan without an image. */
 MUST_CHECK int root_open(struct root *root, struct view *view, struct error *error);
 /* With the mounts gone: does what --save-image asks. A failure goes into run->end. */
-void root_save(const struct root *root, const struct plan *plan, struct run *run);
+void root_save(const struct root *root, const struct plan *plan, struct run *run,
+               const struct child *signals);
 void root_close(struct root *root);

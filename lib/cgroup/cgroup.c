@@ -127,6 +127,20 @@ static void prepare(struct cgroup *group, struct layout *layout, struct obstacle
     }
 }
 
+/* A refusal names the later limits that would fail too, so that one option excuses them all. */
+static int excuse(const struct cgroup *group, const struct obstacles *obstacles,
+                  enum controller first, struct best_effort *effort, struct error *error)
+{
+    AUTO_TEXT struct text features = {0};
+    text_add(&features, controller_feature(first));
+    const bool is_excused = best_effort_allows(effort, features.data);
+    for (enum controller each = first + 1; each < CONTROLLER_COUNT && !is_excused; each++) {
+        if (is_limited(group, each) && *obstacles->of[each].text != '\0')
+            text_addf(&features, ",%s", controller_feature(each));
+    }
+    return best_effort_excuse(effort, features.data, error);
+}
+
 int cgroup_create(struct cgroup *group, const struct cgroup_limits *limits,
                   struct best_effort *effort, struct error *error)
 {
@@ -147,7 +161,7 @@ int cgroup_create(struct cgroup *group, const struct cgroup_limits *limits,
         group->limits.of[each] = CGROUP_UNLIMITED;
         if (effort != NULL)
             error_prefix(error, "cannot limit %s", controller_feature(each));
-        if (effort == NULL || best_effort_excuse(effort, controller_feature(each), error) < 0) {
+        if (effort == NULL || excuse(group, &obstacles, each, effort, error) < 0) {
             cgroup_remove(group);
             return -1;
         }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "gateway/connection.h"
+#include "net/request.h"
 
 enum {
     /* A command must not bury the user in questions, nor fill memory with the answers. */
@@ -15,7 +16,8 @@ bool asking_begin(struct connection *connection, struct net_verdict *verdict)
     struct gateway *gateway = connection->gateway;
     const struct net_target target = connection_target(connection);
     /* There is no line for an address that no rule can reach. */
-    AUTO_FREE char *line = net_advice(&target, verdict->reason);
+    AUTO_FREE char *line = net_narrow_advice(&gateway->settings->rules, &target, verdict->reason)
+                               ?: net_advice(&target, verdict->reason);
     if (gateway->asker.fd < 0 || line == NULL || connection->stage == ASKING ||
         connection->stage >= RELAYING)
         return false;

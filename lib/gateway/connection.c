@@ -250,6 +250,9 @@ bool connection_judge(struct connection *connection, struct net_verdict verdict,
     decision.verdict = verdict;
     decision.audited = false;
     decision.claimed = claimed && *claimed ? claimed : NULL;
+    AUTO_FREE char *narrow =
+        net_narrow_advice(&connection->gateway->settings->rules, &decision.target, verdict.reason);
+    decision.advice = narrow;
     record(connection, &decision);
 
     AUTO_FREE char *line = decision_describe(&decision);

@@ -1,7 +1,9 @@
 #include <stdio.h>
 
 #include "gateway/connection.h"
+#include "gateway/listed.h"
 #include "gateway/tls.h"
+#include "net/request.h"
 
 enum {
     GREETING_MS = 30000,
@@ -52,12 +54,32 @@ static void pass_unread(struct connection *connection, enum route route, struct 
     dial_begin(connection);
 }
 
+/* Whether a name of /etc/hosts has this address, and rules that a pass by address would skip. */
+static bool awaits_name(const struct connection *connection, struct net_verdict by_address)
+{
+    const struct net_rules *rules = &connection->gateway->settings->rules;
+    AUTO_STRLIST struct strlist names = {0};
+    listed_names(connection->host.address, &names);
+    vec_each (name, &names) {
+        const struct net_target named = {.name = *name, .port = connection->host.port};
+        if (net_is_opened(rules, &named) || net_decide(rules, &named).denial != NULL ||
+            (by_address.rule == NULL && port_needs_name(named.port)))
+            return true;
+    }
+    return false;
+}
+
+static bool passes_by_address(const struct connection *connection, struct net_verdict verdict)
+{
+    return verdict.rule != NULL || (connection_audits(connection, verdict.reason) &&
+                                    !synthetic_holds(connection->host.address));
+}
+
 static void begin_with_address(struct connection *connection)
 {
     struct net_verdict verdict = decide(connection);
     connection->route = ROUTE_ADDRESS;
-    if (verdict.rule != NULL || (connection_audits(connection, verdict.reason) &&
-                                 !synthetic_holds(connection->host.address)))
+    if (passes_by_address(connection, verdict) && !awaits_name(connection, verdict))
         pass_unread(connection, ROUTE_ADDRESS, verdict);
     else if (verdict.reason == REASON_FORBIDDEN || verdict.reason == REASON_DENIED)
         connection_judge(connection, verdict, NULL);
@@ -94,6 +116,15 @@ static void turn_down(struct connection *connection, struct net_verdict verdict)
 {
     if (connection_judge(connection, verdict, NULL))
         connection_fail(connection, "the client named no host");
+}
+
+static void go_by_address(struct connection *connection)
+{
+    const struct net_verdict verdict = decide(connection);
+    if (passes_by_address(connection, verdict))
+        pass_unread(connection, ROUTE_ADDRESS, verdict);
+    else
+        turn_down(connection, verdict);
 }
 
 /* Each of these returns false if it needs more bytes. */
@@ -133,14 +164,21 @@ static bool greet_by_address(struct connection *connection, struct peeked greeti
                                          protocol == PROTOCOL_TLS ? hello.name : request.host.name,
                                      .port = connection->host.port};
     struct net_verdict verdict = connection_decide(connection, named);
-    if (parsed == PARSE_BAD || *named.name == '\0' ||
-        (verdict.rule == NULL && !connection_audits(connection, verdict.reason)) ||
+    AUTO_STRLIST struct strlist listed = {0};
+    listed_names(address, &listed);
+    const bool is_allowed = verdict.rule != NULL || connection_audits(connection, verdict.reason);
+    /* A refusal or a question is about a listed name, as it would be after a lookup. */
+    const bool is_about_name = strlist_has(&listed, named.name) &&
+                               (verdict.denial != NULL || decide(connection).rule == NULL);
+    if (parsed == PARSE_BAD || *named.name == '\0' || !(is_allowed || is_about_name) ||
         (synthetic_holds(address) && synthetic_address(gateway->names, named.name) != address)) {
-        turn_down(connection, decide(connection));
+        go_by_address(connection);
         return true;
     }
     take_name(connection, named.name);
     connection->pinned = synthetic_holds(address) ? 0 : address;
+    if (!is_allowed && !connection_judge(connection, verdict, NULL))
+        return true;
     connection->verdict = verdict;
     connection->inspector.protocol = protocol;
     dial_begin(connection);
@@ -176,7 +214,7 @@ static bool greet_as_proxy(struct connection *connection, struct peeked greeting
 void route_time_out(struct connection *connection)
 {
     if (connection->route == ROUTE_ADDRESS)
-        turn_down(connection, decide(connection));
+        go_by_address(connection);
     else
         connection_close(connection, true);
 }

@@ -140,6 +140,22 @@ struct net_verdict net_decide_request(const struct net_rules *rules,
     return whole.rule ? (struct net_verdict){is_plain ? REASON_REQUEST : REASON_AMBIGUOUS} : whole;
 }
 
+char *net_narrow_advice(const struct net_rules *rules, const struct net_target *target,
+                        enum net_reason reason)
+{
+    if (reason != REASON_PRIVATE || !net_is_narrowed(rules, target))
+        return NULL;
+    struct host_rule host = net_target_rule(target);
+    vec_each (rule, rules) {
+        if (!net_rule_names(rule, target, false) || !host_rule_is_narrow(&rule->host))
+            continue;
+        host.methods = rule->host.methods;
+        memcpy(host.path, rule->host.path, sizeof(host.path));
+        return net_rule_line(&host, true);
+    }
+    return NULL;
+}
+
 char *net_request_advice(const struct net_target *target, const struct net_request *request,
                          bool private)
 {
@@ -181,7 +197,7 @@ int net_decide_asked(const struct net_rules *rules, const struct host_rule *aske
     decision->secret = secret && decision->verdict.rule ? secret->secret : NULL;
     *advice = decision->verdict.reason == REASON_REQUEST
                   ? net_request_advice(target, &request, whole.rule && whole.rule->private)
-                  : net_advice(target, decision->verdict.reason);
+                  : net_narrow_advice(rules, target, decision->verdict.reason) ?: net_advice(target, decision->verdict.reason);
     decision->advice = *advice ? *advice : "";
     return 0;
 }

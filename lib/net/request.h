@@ -51,3 +51,6 @@ bool net_limits_pushes(const struct net_rules *rules, const struct net_target *t
 bool net_allows_push(const struct net_rules *rules, const char *reference);
 /* The line that would allow it. The caller frees it. */
 char *net_push_advice(const char *reference);
+/* For a private host whose rules limit requests: a line that keeps to those limits. Else NULL. */
+char *net_narrow_advice(const struct net_rules *rules, const struct net_target *target,
+                        enum net_reason reason);

@@ -198,7 +198,8 @@ static bool is_named(const struct net_rules *rules, size_t count, const struct h
     /* A name that only a wildcard at least as wide can match. */
     AUTO_FREE char *name = str_format("%s%s", host->kind == HOST_WILDCARD ? "*." : "", host->name);
     const struct net_target target = {.name = name, .port = host->first_port};
-    for (const struct net_rule *rule = rules->items; rule < rules->items + count; rule++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct net_rule *rule = &rules->items[i];
         if (net_rule_names(rule, &target, false) || (host_rule_has_name(host, rule->host.name) &&
                                                      net_rule_has_port(rule, target.port, false)))
             return true;

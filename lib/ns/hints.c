@@ -1,10 +1,13 @@
 #include "ns/hints.h"
 
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/glob.h"
 #include "base/path.h"
 #include "chain/walls.h"
@@ -144,20 +147,52 @@ static void collect_caches(const struct hints *hints, const struct plan *plan,
     }
 }
 
-void hints_collect(struct hints *hints, const struct plan *plan, struct strlist *lines)
+/* /proc/net/snmp has, for each protocol, a line of names and one of numbers. */
+static bool has_counted(const char *table, const char *name)
+{
+    const char *found = strstr(table, name);
+    const char *numbers = found ? strchr(found, '\n') : NULL;
+    for (const char *c = found; numbers != NULL && c >= table && *c != '\n'; c--)
+        numbers = *c == ' ' ? strchr(numbers + 1, ' ') : numbers;
+    return numbers != NULL && strtoull(numbers, NULL, 10) > 0;
+}
+
+/* The kernel counts what it could not route, and what went to a resolver on the loopback. */
+static void collect_network(const struct view *view, struct strlist *lines)
+{
+    AUTO_TEXT struct text table = {0};
+    AUTO_TEXT struct text resolver = {0};
+    struct error absent;
+    if (file_read(AT_FDCWD, "self/net/snmp", 1 << 16, &table, &absent) < 0)
+        return;
+    /* In an image the command could have put a FIFO there. */
+    AUTO_CLOSE int fd = open_resolving(view->root, "/etc/resolv.conf",
+                                       O_RDONLY | O_NONBLOCK | O_CLOEXEC, RESOLVE_IN_ROOT);
+    const bool is_local = fd >= 0 && read_all(fd, 1 << 16, &resolver) == 0 &&
+                          strstr(text_string(&resolver), "nameserver 127.") != NULL;
+    if (has_counted(table.data, " OutNoRoutes") ||
+        (is_local && has_counted(table.data, " NoPorts")))
+        strlist_add(lines, "the command tried the network, and has none; `cordon --trace` names "
+                           "the hosts to allow");
+}
+
+void hints_collect(struct hints *hints, const struct view *view, struct strlist *lines)
 {
     collect_calls(hints, lines);
-    collect_caches(hints, plan, lines);
-    collect_hidden(hints, plan, lines);
+    collect_caches(hints, view->plan, lines);
+    collect_hidden(hints, view->plan, lines);
+    if (hints->is_cut_off && lines->count == 0)
+        collect_network(view, lines);
 }
 
 void hints_collect_for_root(const struct hints *hints, struct strlist *lines)
 {
     if (hints->second_user != 0)
-        strlist_adopt(lines,
-                      str_format("a program could not become user %u, so its work is undone; "
-                                 "a second user needs `cordon --vm`",
-                                 hints->second_user));
+        strlist_adopt(
+            lines,
+            str_format("a program could not become user %u, and its part may be missing; "
+                       "a second user needs `cordon --vm`, or `fcsnap create` to keep the result",
+                       hints->second_user));
     if (hints->wants_device)
         strlist_add(lines, "a program could not make a device; that needs `cordon --vm`");
 }

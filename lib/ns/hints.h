@@ -10,6 +10,8 @@
 struct hints {
     /* The owner sets these. */
     bool is_wanted;
+    /* The command has a network of its own, with no gate. */
+    bool is_cut_off;
     /* A bit for each of telling_calls that process 1 refuses. */
     unsigned refused;
 
@@ -34,6 +36,6 @@ void hints_watch(struct hints *hints, const struct covers *covers);
 /* Notes a call. Gives true if that is to be refused. */
 bool hints_hear(struct hints *hints, const struct plan *plan, const struct write_call *call);
 /* Adds a line for each thing found, with the flag that allows it. */
-void hints_collect(struct hints *hints, const struct plan *plan, struct strlist *lines);
+void hints_collect(struct hints *hints, const struct view *view, struct strlist *lines);
 /* These are said after a success too, since installers go on without them. */
 void hints_collect_for_root(const struct hints *hints, struct strlist *lines);

@@ -12,10 +12,13 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "git/config.h"
 #include "ns/bind.h"
 
 #define HOSTS "/etc/hosts"
 #define RESOLVER "/etc/resolv.conf"
+#define GIT_SYSTEM "/etc/gitconfig"
+#define GIT_USERS "/dev/.gitconfig"
 #define APT_SETTINGS "/etc/apt/apt.conf.d/00cordon"
 
 enum {
@@ -49,6 +52,15 @@ static int open_in(int image, const char *path, int flags)
     return open_resolving(image, path, flags | O_CLOEXEC, RESOLVE_IN_ROOT);
 }
 
+/* A file that is missing counts as empty. */
+static int read_in(int image, const char *path, struct text *contents, struct error *error)
+{
+    AUTO_CLOSE int fd = open_in(image, path, O_RDONLY | O_NONBLOCK);
+    return fd >= 0 && read_all(fd, LARGEST_FITTING, contents) < 0
+               ? fail_errno(error, "cannot read the image's %s", path)
+               : 0;
+}
+
 /* Whether a line has the same third field as `line`. */
 static bool lists_id(const char *lines, const char *line)
 {
@@ -68,13 +80,44 @@ static int add_account(int image, const char *path, const char *line, struct err
     if (line == NULL)
         return 0;
     AUTO_TEXT struct text text = {0};
-    AUTO_CLOSE int fd = open_in(image, path, O_RDONLY | O_NONBLOCK);
-    if (fd >= 0 && read_all(fd, LARGEST_FITTING, &text) < 0)
-        return fail_errno(error, "cannot read the image's %s", path);
+    if (read_in(image, path, &text, error) < 0)
+        return -1;
     if (lists_id(text_string(&text), line))
         return 0;
     text_addf(&text, "%s%s", text.length && text.data[text.length - 1] != '\n' ? "\n" : "", line);
     return put(path, &text, error);
+}
+
+static void add_git_path(struct text *out, const char *section, const char *key,
+                         const char *scratch, const char *name)
+{
+    AUTO_FREE char *path = str_format("%s/config/git/%s", scratch, name);
+    git_config_add_header(out, section, NULL);
+    git_config_add_setting(out, key, path);
+}
+
+/*
+ * The copies of the user's settings go below all of the image's. The line that includes them names
+ * no path of the host's, since `git config --system` would put it in a saved image.
+ */
+static int add_git_settings(const struct plan *plan, int image, struct error *error)
+{
+    static const char include[] = "[include]\n\tpath = " GIT_USERS "\n";
+    const char *scratch = plan->places.scratch;
+    if (scratch == NULL)
+        return 0;
+    AUTO_TEXT struct text users = {0};
+    add_git_path(&users, "core", "excludesFile", scratch, "ignore");
+    add_git_path(&users, "core", "attributesFile", scratch, "attributes");
+    add_git_path(&users, "include", "path", scratch, "system");
+    add_git_path(&users, "include", "path", scratch, "global");
+    AUTO_TEXT struct text own = {0};
+    AUTO_TEXT struct text system = {0};
+    if (read_in(image, GIT_SYSTEM, &own, error) < 0 || put(GIT_USERS, &users, error) < 0)
+        return -1;
+    text_addf(&system, "%s%s", str_after(text_string(&own), include) ? "" : include,
+              text_string(&own));
+    return put(GIT_SYSTEM, &system, error);
 }
 
 static int add_files(const struct plan *plan, int image, struct error *error)
@@ -89,7 +132,8 @@ static int add_files(const struct plan *plan, int image, struct error *error)
         (file_read(AT_FDCWD, RESOLVER, LARGEST_FITTING, &resolver, &absent) == 0 &&
          put(RESOLVER, &resolver, error) < 0) ||
         add_account(image, "/etc/passwd", plan->account, error) < 0 ||
-        add_account(image, "/etc/group", plan->group, error) < 0)
+        add_account(image, "/etc/group", plan->group, error) < 0 ||
+        add_git_settings(plan, image, error) < 0)
         return -1;
     AUTO_CLOSE int apt =
         plan_number(plan, KEY_ROOT, false) ? open_in(image, "/etc/apt", O_PATH) : -1;

@@ -201,7 +201,7 @@ static int keep(struct init *init, int peer, struct error *error)
     const bool has_failed = run_was_undisturbed(run) && run->end.status != 0 &&
                             run->end.status != EXIT_SIGNAL_BASE + SIGINT;
     if (init->warden.hints.is_wanted && has_failed)
-        hints_collect(&init->warden.hints, init->warden.view->plan, &lines);
+        hints_collect(&init->warden.hints, init->warden.view, &lines);
     if (init->warden.hints.is_wanted && has_failed && init->is_gate_open &&
         lines.count < MOST_HINTS)
         gate_suspect_tokens(init->gate);

@@ -2,6 +2,7 @@
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -133,7 +134,8 @@ static bool upward(struct relay *relay)
         return moved;
     moved |= conversation_send(conversation);
     const size_t length = conversation->to_server.length;
-    if (length > 0 && (tally->sent += length) > relay->opener->settings.max_sent) {
+    if (length > 0 &&
+        atomic_fetch_add(&tally->sent, length) + length > relay->opener->settings.max_sent) {
         text_free(&conversation->to_server);
         conversation_refuse(conversation, REASON_SENT);
     }

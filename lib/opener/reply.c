@@ -22,6 +22,7 @@ void reply_free(struct reply *reply)
         inflateEnd(reply->inflater);
     free(reply->inflater);
     text_free(&reply->waiting);
+    text_free(&reply->raw_held);
     *reply = (struct reply){0};
 }
 
@@ -169,7 +170,12 @@ static void pass_unchanged(struct reply *reply, struct cursor taken, struct curs
     /* zlib may have taken bytes whose contents it has yet to give. */
     const bool is_clear = is_last || (held == 0 && reply->inflater->avail_out > 0);
     const size_t clean = is_clear ? reply->waiting.length : reply->ripe;
-    body_add(reply->framing, out, reply->waiting.data, clean);
+    /* They can spell it out themselves, as in the file's name that gzip keeps. */
+    struct scrubber raw = {reply->scrubber->spellings, reply->scrubber->sent, reply->raw_held};
+    const size_t start = body_begin_piece(reply->framing, out);
+    scrub(&raw, text_string(&reply->waiting), clean, is_last, out);
+    body_end_piece(reply->framing, out, start);
+    reply->raw_held = raw.held;
     text_drop(&reply->waiting, clean);
     reply->ripe = reply->inflater->avail_out > 0 ? reply->waiting.length : 0;
     reply->inflated_since = 0;

@@ -46,6 +46,7 @@ struct reply {
     struct text waiting;
     size_t ripe;
     size_t inflated_since;
+    struct text raw_held;
     struct websocket websocket;
 };
 

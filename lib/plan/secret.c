@@ -108,3 +108,11 @@ char *secret_rule_path(const struct secret_rule *rule)
     AUTO_FREE char *home = str_after(rule->place, "~/") ? dirs_home() : NULL;
     return home ? str_format("%s%s", home, rule->place + 1) : str_copy(rule->place);
 }
+
+char *secret_rule_show(const char *text)
+{
+    const size_t name = strcspn(text, "=@");
+    return str_after(text + name, "=cmd:")
+               ? str_format("%.*s=cmd:...%s", (int)name, text, strrchr(text, '@'))
+               : str_copy(text);
+}

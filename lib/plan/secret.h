@@ -38,3 +38,5 @@ MUST_CHECK int secret_rule_parse(const char *text, struct secret_rule *rule, str
 char *secret_rule_path(const struct secret_rule *rule);
 void secret_rule_free(struct secret_rule *rule);
 #define AUTO_SECRET_RULE __attribute__((cleanup(secret_rule_free)))
+/* A rule without the text of its command, which may hold a password. The caller frees it. */
+char *secret_rule_show(const char *text);

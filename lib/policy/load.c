@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/suggest.h"
 #include "chain/link.h"
 #include "plan/host.h"
 #include "policy/include.h"
@@ -59,6 +60,16 @@ static bool is_miscased_method(const char *word)
     return method_bit(upper) != 0;
 }
 
+/* A word in capitals before a host, which is nearly a method, or one that rules cannot name. */
+static bool is_odd_method(const char *word)
+{
+    struct suggestion suggestion = {.word = word};
+    for (unsigned bit = 1; bit <= method_bit("OPTIONS"); bit <<= 1)
+        suggestion_offer(&suggestion, method_name(bit));
+    return word[strspn(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")] == '\0' &&
+           (suggestion.best || str_list_has("CONNECT,TRACE,QUERY,PROPFIND,MKCOL", ',', word));
+}
+
 static int add_rule(struct plan *plan, struct rule *rule, struct error *error)
 {
     if (!key_specs[rule->key].list)
@@ -80,6 +91,12 @@ static int add_rule(struct plan *plan, struct rule *rule, struct error *error)
         }
         if (key_specs[rule->key].kind == VALUE_HOST && is_miscased_method(item))
             return fail(error, "'%s' would name a host; write a method in capitals", item);
+        if (key_specs[rule->key].kind == VALUE_HOST && rest[strspn(rest, separators)] != '\0' &&
+            is_odd_method(item))
+            return fail(error,
+                        "'%s' is not one of GET, HEAD, POST, PUT, PATCH, DELETE and OPTIONS; write "
+                        "a host's name in small letters",
+                        item);
         AUTO_FREE char *value = str_format("%s%s", text_string(&methods), item);
         if (add_value(plan, rule, value, error) < 0)
             return -1;

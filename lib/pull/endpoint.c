@@ -167,9 +167,10 @@ static int add_defaults(struct search *search, struct error *error)
     }
     if (search->endpoints->count > 0)
         return 0;
-    return fail(error, "it names no registry, and none is the default; write it as HOST/NAME, or "
-                       "set CORDON_REGISTRY=HOST, or unqualified-search-registries in "
-                       "~/.config/containers/registries.conf");
+    return fail(error,
+                "it names no registry, and none is the default; write it as HOST/NAME, or "
+                "set CORDON_REGISTRY=HOST, or unqualified-search-registries in "
+                "~/.config/containers/registries.conf; `cordon --images` has the saved names");
 }
 
 static int add_all(struct search *search, const struct strlist *mirrors, struct error *error)

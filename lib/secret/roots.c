@@ -70,14 +70,14 @@ void roots_read(struct text *system, struct text *users)
         add_directory(*directory, users);
 }
 
-void roots_announce(struct finding *finding, const char *directory, bool npm_has_own)
+void roots_announce(struct finding *finding, const char *directory, bool for_npm)
 {
     for (size_t i = 0; i < COUNT_OF(clients); i++) {
         AUTO_FREE char *path = path_join(directory, clients[i].file);
         finding_set(finding, clients[i].variable, path);
     }
     AUTO_FREE char *bundle = path_join(directory, TRUST_BUNDLE);
-    if (npm_has_own || getenv("npm_config_cafile") || getenv("NPM_CONFIG_CAFILE")) {
+    if (for_npm || getenv("npm_config_cafile") || getenv("NPM_CONFIG_CAFILE")) {
         finding_set(finding, "npm_config_cafile", bundle);
         finding_set(finding, "NPM_CONFIG_CAFILE", bundle);
     }

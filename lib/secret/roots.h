@@ -12,5 +12,5 @@
 
 /* Adds the system's bundle to one text, and what the caller's variables name to the other. */
 void roots_read(struct text *system, struct text *users);
-/* `npm_has_own` says that npm's settings name a bundle, beside which it would ignore Node's. */
-void roots_announce(struct finding *finding, const char *directory, bool npm_has_own);
+/* `for_npm` says that npm's settings name a bundle, beside which it would ignore Node's. */
+void roots_announce(struct finding *finding, const char *directory, bool for_npm);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -39,6 +40,9 @@ static int run_rootfsmk(const struct strlist *words, const struct best_effort *e
     if (effort != NULL)
         best_effort_hand_on(effort);
     const int status = tool_run(words, -1, error);
+    /* The user meant it for this process, which has passed it on. */
+    if (status == EXIT_SIGNAL_BASE + SIGINT || status == EXIT_SIGNAL_BASE + SIGTERM)
+        raise(status - EXIT_SIGNAL_BASE);
     if (status > EXIT_SIGNAL_BASE)
         return fail(error, "rootfsmk was ended by signal %d", status - EXIT_SIGNAL_BASE);
     if (status > 0)
@@ -90,6 +94,10 @@ int stored_image_open(const struct image_request *request, struct stored_image *
         AUTO_IMAGE_NAME struct image_name name = {0};
         if (catalog_find(store, request->reference, &name, error) < 0)
             return -1;
+        if (name.kind == ORIGIN_SAVED && request->pull == PULL_ALWAYS && attempt == 0)
+            report("warning: %s is a saved image, so nothing is pulled; docker://%s names a "
+                   "registry's",
+                   request->reference, request->reference);
         const bool is_due =
             name.is_stream || (name.kind == ORIGIN_REGISTRY && request->pull == PULL_ALWAYS);
         const int found =

@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "chain/walls.h"
+#include "plan/secret.h"
 
 /* Prints nothing for an empty list, and empties the list. */
 static void add_row(struct text *out, const char *title, struct strlist *items)
@@ -124,7 +125,8 @@ static void add_values(const struct plan *plan, enum key key, const char *prefix
                        struct strlist *items)
 {
     plan_each (rule, plan, key) {
-        AUTO_FREE char *item = str_format("%s%s", prefix, rule->value);
+        AUTO_FREE char *shown = key == KEY_SECRET ? secret_rule_show(rule->value) : NULL;
+        AUTO_FREE char *item = str_format("%s%s", prefix, shown ? shown : rule->value);
         add_once(items, item);
     }
 }

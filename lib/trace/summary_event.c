@@ -4,6 +4,7 @@
 
 #include "base/events.h"
 #include "base/json.h"
+#include "plan/secret.h"
 #include "trace/summary.h"
 
 static void add_grants(const struct plan *plan, struct text *out)
@@ -46,10 +47,12 @@ static void add_section(const struct plan *plan, const char *section, struct tex
         const struct rule *last = plan_last(plan, key);
         if (last == NULL || !str_equal(spec->section, section))
             continue;
-        if (spec->list || spec->kind == VALUE_HOST) {
+        if (spec->list || spec->kind == VALUE_HOST || key == KEY_SECRET) {
             json_begin_array(out, spec->name);
-            plan_each (rule, plan, key)
-                json_add_string(out, NULL, rule->value);
+            plan_each (rule, plan, key) {
+                AUTO_FREE char *shown = key == KEY_SECRET ? secret_rule_show(rule->value) : NULL;
+                json_add_string(out, NULL, shown ? shown : rule->value);
+            }
             json_end_array(out);
         } else if (spec->kind == VALUE_SWITCH) {
             json_add_bool(out, spec->name, last->number);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cgroup/cgroup.h"
 #include "chain/walls.h"
 #include "store/chosen.h"
 
@@ -105,6 +106,20 @@ int vm_spec_begin(struct vm_spec *spec, struct plan *plan, struct error *error)
     return result;
 }
 
+static int try_cgroup(struct plan *plan, struct error *error)
+{
+    struct cgroup_limits limits = CGROUP_NO_LIMITS;
+    if (!best_effort_allows(&plan->effort, "memory"))
+        limits.of[CONTROLLER_MEMORY] = 1024 * MIB;
+    if (!best_effort_allows(&plan->effort, "pids"))
+        limits.of[CONTROLLER_PIDS] = 64;
+    struct cgroup group;
+    if (cgroup_create(&group, &limits, &plan->effort, error) < 0)
+        return fail_prefix(error, "no cgroup for the VMM");
+    cgroup_remove(&group);
+    return 0;
+}
+
 /* Before an image is pulled, and all in one message. */
 static int find_machine(struct vm_spec *spec, struct plan *plan, char **kernel, struct error *error)
 {
@@ -118,6 +133,9 @@ static int find_machine(struct vm_spec *spec, struct plan *plan, char **kernel, 
         strlist_add(&missing, error->text);
     *kernel = named ? str_copy(named) : vm_host_kernel(error);
     if (*kernel == NULL)
+        strlist_add(&missing, error->text);
+    /* Alone, its lack is named when the VMM starts. */
+    if (missing.count > 0 && try_cgroup(plan, error) < 0)
         strlist_add(&missing, error->text);
     if (missing.count < 2)
         return missing.count > 0 ? fail(error, "%s", missing.items[0]) : 0;

@@ -9,11 +9,13 @@
 #include "base/path.h"
 #include "base/text.h"
 
-/* These would name a program, a version or a locale that only the host has. */
+/* These would name a program, a version or a locale that only the host has, or hide the image's
+ * settings. */
 static const char *const hosts_own[] = {
-    "PATH",   "HOME",    "USER",   "LOGNAME",     "SHELL",    "LANG*",     "LC_*",
-    "CC",     "CXX",     "CPP",    "AR",          "LD",       "C*FLAGS",   "LDFLAGS",
-    "*PAGER", "*EDITOR", "VISUAL", "VIRTUAL_ENV", "*_PREFIX", "*_VERSION", "*TOOLCHAIN",
+    "PATH",     "HOME",      "USER",       "LOGNAME",      "SHELL",        "LANG*",
+    "LC_*",     "CC",        "CXX",        "CPP",          "AR",           "LD",
+    "C*FLAGS",  "LDFLAGS",   "*PAGER",     "*EDITOR",      "VISUAL",       "VIRTUAL_ENV",
+    "*_PREFIX", "*_VERSION", "*TOOLCHAIN", "GIT_CONFIG_*", "XDG_CONFIG_*", "*_USERCONFIG",
 };
 
 bool in_image_grants(const struct rule *rule)
@@ -31,10 +33,10 @@ bool in_image_keeps(const struct plan *plan, const struct rule *rule, const char
         if (fnmatch(hosts_own[i], name, 0) == 0)
             return false;
     }
-    /* Tools must find what the image has installed, and install where --save-image looks. */
-    const char *in_scratch = strstr(rule->value, "${CORDON_SCRATCH}");
+    /* Tools must find what the image has, and write where --save-image looks. */
     const bool lends = plan_number(plan, KEY_CACHES, false) && !plan_last(plan, KEY_SAVE_IMAGE);
-    if (in_scratch && !lends && !strstr(in_scratch, "}/config") && !strstr(in_scratch, "}/etc"))
+    if (strstr(rule->value, "${CORDON_SCRATCH}") && !lends &&
+        !str_equal(name, "NPM_CONFIG_GLOBALCONFIG"))
         return false;
     const char *value = entry + strlen(name) + 1;
     AUTO_FREE char *real = *value == '/' ? realpath(value, NULL) : NULL;
@@ -62,8 +64,14 @@ int in_image_check(const struct plan *plan, struct error *error)
     return 0;
 }
 
-void in_image_add_variables(const struct image_settings *settings, struct strlist *entries)
+void in_image_add_variables(const struct plan *plan, const struct image_settings *settings,
+                            struct strlist *entries)
 {
+    /* The user's settings come in as the system's, which those of the image's home override. */
+    const char *scratch = plan->places.scratch;
+    if (scratch != NULL)
+        strlist_adopt(entries,
+                      str_format("XDG_CONFIG_DIRS=%s/etc:%s/config:/etc/xdg", scratch, scratch));
     strlist_add(entries, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
     /* Whoever the command is, since that is where the image's maker has left things. */
     strlist_add(entries, "HOME=/root");

@@ -20,7 +20,8 @@ MUST_CHECK int in_image_check(const struct plan *plan, struct error *error);
 
 /* For these, `settings` may be NULL. */
 /* Adds PATH, HOME and the image's own variables. */
-void in_image_add_variables(const struct image_settings *settings, struct strlist *entries);
+void in_image_add_variables(const struct plan *plan, const struct image_settings *settings,
+                            struct strlist *entries);
 /* Settles where the command starts, and who it is. */
 void in_image_furnish(struct plan *plan, const struct image_settings *settings);
 /* The command's HOME, or NULL. */

@@ -3,8 +3,11 @@
  * hold logins and run hooks, and from then on the files are the agent's.
  */
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/json.h"
+#include "chain/walls.h"
 #include "workspace/settings_copier.h"
 
 static void store_first(struct copier *copier, const char *to, const char *contents)
@@ -15,10 +18,31 @@ static void store_first(struct copier *copier, const char *to, const char *conte
         copier_store(copier, to, &text);
 }
 
-/* Its first steps would try a host for logins, and give up without it. */
+/*
+ * Its first steps would try a host for logins, and give up without it. It would also advise against
+ * using the key's variable, unless the end of that is on its list.
+ */
 void start_claude_settings(struct copier *copier)
 {
-    store_first(copier, "agents/claude/.claude.json", "{\"hasCompletedOnboarding\": true}\n");
+    enum {
+        LISTED_LENGTH = 20
+    };
+    AUTO_STRLIST struct strlist variables = {0};
+    note_get_list(NOTE_GATE_VARIABLES, &variables);
+    AUTO_TEXT struct text json = {0};
+    json_begin_object(&json, NULL);
+    json_add_bool(&json, "hasCompletedOnboarding", true);
+    json_begin_object(&json, "customApiKeyResponses");
+    json_begin_array(&json, "approved");
+    vec_each (variable, &variables) {
+        const char *placeholder = str_after(*variable, "ANTHROPIC_API_KEY=");
+        if (placeholder != NULL && strlen(placeholder) >= LISTED_LENGTH)
+            json_add_string(&json, NULL, placeholder + strlen(placeholder) - LISTED_LENGTH);
+    }
+    json_end_array(&json);
+    json_end_object(&json);
+    json_end_object(&json);
+    store_first(copier, "agents/claude/.claude.json", json.data);
 }
 
 void start_codex_settings(struct copier *copier)

@@ -187,6 +187,9 @@ void copy_npm_settings(struct copier *copier)
     AUTO_FREE char *global_path = global_npmrc(copier, text_string(&user));
     copier_read(copier, global_path, &global);
     store_npmrc(copier, &user, "config/npmrc");
+    /* An image has a home of its own, and only this file comes in. */
+    if (copier->plan->places.image != NULL)
+        text_addf(&global, "\n%s", text_string(&user));
     store_npmrc(copier, &global, "etc/npmrc");
 }
 

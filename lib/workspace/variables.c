@@ -92,7 +92,7 @@ static int add_images(struct plan *plan, const struct image_settings *settings,
                 strlist_add(entries, *entry);
         }
     }
-    in_image_add_variables(settings, entries);
+    in_image_add_variables(plan, settings, entries);
     return 0;
 }
 
