@@ -216,8 +216,8 @@ make_remote() {
 }
 
 @test "the line for a private host keeps the limits of the rule that it has" {
-    run inside --allow 'GET own.a.test/x/**' -- curl -fsS https://own.a.test/x/echo
-    said "allow-private = GET own.a.test/x/**"
+    run -35 inside --allow 'GET own.a.test/x/**' -- curl -fsS https://own.a.test/x/echo
+    event '{advice: "allow-private = GET own.a.test/x/**"}'
 }
 
 @test "a name from /etc/hosts keeps its denials and its secret, also where its address is allowed" {
