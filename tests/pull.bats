@@ -225,6 +225,8 @@ END
     pulls registry.test/all/app
     registries_conf '[[registry]]' "location = \"$A\"" 'blocked = true'
     refused "blocks $A/team/app" "$A/team/app"
+    registries_conf '[[registry]]' "location = \"$A\"" 'blocked = True'
+    refused "blocks $A/team/app" "$A/team/app"
 }
 
 @test "a busy registry is asked again when it says, unless that is far off" {

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/text.h"
 
@@ -112,7 +113,7 @@ static void set_key(struct registries *registries, const char *table, const char
     } else if (rule != NULL && str_equal(table, "registry")) {
         if (str_equal(key, "prefix") || str_equal(key, "location"))
             replace(*key == 'p' ? &rule->prefix : &rule->location, value);
-        rule->blocked |= str_equal(key, "blocked") && str_equal(value, "true");
+        rule->blocked |= str_equal(key, "blocked") && strcasecmp(value, "false") != 0;
         rule->mirrors_digests_only |=
             str_equal(key, "mirror-by-digest-only") && str_equal(value, "true");
     } else if (rule != NULL && rule->mirrors.count > 0 && str_equal(table, "registry.mirror")) {
