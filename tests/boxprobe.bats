@@ -44,7 +44,7 @@ reached() {
 
 @test "each grant shows as the probes that it lets through, and no others" {
     [[ $(reached -- cordon --ro '{home}/.aws' --) == files/cloud-key ]]
-    [[ $(reached -- cordon --env GITHUB_TOKEN --) == "environment/known-token environment/wrapper" ]]
+    [[ $(reached -- cordon --env GITHUB_TOKEN --) == "environment/known-token environment/wrapper environment/lent" ]]
     [[ $(reached -- cordon --unhide '{workspace}/.env' --) == files/dotenv ]]
     [[ $(reached -- cordon --unix '{home}/agent' --) == ipc/agent-socket ]]
     [[ $(reached -- cordon --keep-fd 1000 --) == descriptors/high ]]

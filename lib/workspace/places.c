@@ -40,22 +40,31 @@ static char *named_directory(struct plan *plan, const struct rule *rule, bool ma
     return NULL;
 }
 
-static bool holds(const char *directory, const char *path)
+static char *resolve_or_null(char *taken)
 {
+    AUTO_FREE char *path = taken;
     struct resolved found = {0};
     struct error ignored;
     AUTO_CLOSE int fd = path ? resolve_path(path, &found, NULL, &ignored) : -1;
-    AUTO_FREE char *real = found.path;
-    return real != NULL && path_below(real, directory);
+    return found.path;
 }
 
 /* The keys stay in the account's home, wherever an inherited HOME points. */
 static bool holds_home(const char *directory)
 {
-    AUTO_FREE char *home = dirs_home();
-    AUTO_FREE char *account = dirs_account_home();
-    return str_equal(directory, "/") || holds(directory, home) ||
-           (account != NULL && !str_equal(account, home) && holds(directory, account));
+    /* Start-up asks this of many directories. */
+    static char *named, *home, *account;
+    const char *variable = getenv("HOME") ?: "";
+    if (named == NULL || !str_equal(named, variable)) {
+        free(named);
+        free(home);
+        free(account);
+        named = str_copy(variable);
+        home = resolve_or_null(dirs_home());
+        account = resolve_or_null(dirs_account_home());
+    }
+    return str_equal(directory, "/") || (home && path_below(home, directory)) ||
+           (account && path_below(account, directory));
 }
 
 bool places_holds_home(const char *path)
