@@ -84,7 +84,8 @@ count() {
     local typist=(on_host "$PYTHON" "$NET_TESTS/typist.py")
     run -3 "${typist[@]}" ready hello -- cordon --ask -- sh -c 'echo ready; read -r x; test -t 0 -a -t 1 && echo "got $x"; exit 3'
     said "got hello"
-    run -130 "${typist[@]}" ready $'\x03' -- cordon --ask -- sh -c 'echo ready; sleep 60'
+    # A shell can sit on a signal that comes while it starts its next command.
+    run -130 "${typist[@]}" ready $'\x03' -- cordon --ask -- perl -e '$| = 1; print "ready\n"; sleep 60'
     PS1='shell> ' run -0 "${typist[@]}" 'shell> ' "cordon --ask -- sh -c 'echo rea''dy; read x; read y; echo got \$x\$y'" \
         ready $'\x1a' Stopped 'fg; exit' 'got $x' $'one\rtwo' -- bash --norc -i
     said "got "

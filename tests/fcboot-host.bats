@@ -241,7 +241,7 @@ END
 
 @test "what cannot work is refused before a boot, with the cure" {
     run -125 fcboot -- true
-    said "make one with rootfsmk"
+    said "name one with --image"
     tar -cf root.tar -C "$OUTSIDE" kernel
     run -125 vm --rootfs root.tar -- true
     said "is not an ext4 image"

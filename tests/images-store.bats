@@ -210,8 +210,9 @@ gc() {
     use-image save 1.tar app upper
     mv upper/g upper/h
     use-image save app app upper
-    run -0 use-image directory always app
+    run -0 --separate-stderr use-image directory always app
     [[ $(names_in "${lines[0]}") == 'f g h' ]]
+    said "app is a saved image, so nothing is pulled"
     run -125 use-image directory always docker://app
     said 'it names no registry'
 }
