@@ -52,7 +52,7 @@ static void a_bad_rule_is_refused_with_its_cause(void **state)
         {"0177.0.0.1", "expected a host"},
         {"2130706433", "expected a host"},
         {"a..test", "expected a host"},
-        {"a.test/path", "expected a host"},
+        {"a.test/../path", "write the path"},
         {"[::1", "bad rule"},
         {"192.0.2.0/33", "expected a host"},
         {"192.0.2.1/24", "did you mean 192.0.2.0/24"},
