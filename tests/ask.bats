@@ -66,12 +66,13 @@ count() {
 @test "while a question is up, the command can neither write to the terminal nor read the answer" {
     local noisy='(while :; do echo noise; sleep 0.01; done) &
         (read -r line </dev/tty; echo "read $line") & curl -sS https://a.test/; kill $(jobs -p)'
+    local next_line=$'^[^\n]*\nAllow[^\n]*'
     run -0 asked run "$noisy"
-    [[ ${output#*wants to connect} =~ ^[^$'\n']*$'\n'Allow[^$'\n']*"$PROMPT run" ]]
+    [[ ${output#*wants to connect} =~ $next_line"$PROMPT run" ]]
     said "this is a.test"
     never_said "read run"
     run -0 on_host "$PYTHON" "$NET_TESTS/typist.py" "$PROMPT" run -- bash -c 'cordon --ask -- bash -c "$0" | cat' "$noisy"
-    [[ ${output#*wants to connect} =~ ^[^$'\n']*$'\n'Allow[^$'\n']*"$PROMPT run" ]]
+    [[ ${output#*wants to connect} =~ $next_line"$PROMPT run" ]]
 }
 
 @test "a question that the command prints itself grants nothing" {

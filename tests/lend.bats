@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # --secret: the command uses a credential, and can neither read it nor get it back.
 # user: ordinary, slow
-# shellcheck disable=SC2016,SC2154 # the inner shells expand these, and bats sets stderr
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154 # the inner shells expand these, each test has its token, and bats sets stderr
 
 load helpers/common
 load helpers/net

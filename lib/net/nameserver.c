@@ -171,7 +171,7 @@ static struct decision judge(struct nameserver *server, const struct dns_query *
     else if (rule != NULL)
         decision.verdict = (struct net_verdict){REASON_RULE, rule};
     else if (server->config.asks)
-        decision.verdict.reason = REASON_GATE;
+        decision.verdict = (struct net_verdict){REASON_GATE};
     else
         decision.audited = server->config.audit;
     return decision;

@@ -164,10 +164,9 @@ void find_uv_logins(struct finding *finding, const struct strlist *files, const 
     AUTO_STRLIST struct strlist words = {0};
     add_variable_words("UV_INDEX,UV_DEFAULT_INDEX,UV_INDEX_URL,UV_EXTRA_INDEX_URL", &words);
     vec_each (word, &words) {
-        char *url = *word;
-        const bool is_named = url[strcspn(url, "=:")] == '=';
-        const char *name = is_named ? strsep(&url, "=") : NULL;
-        add_uv_index(finding, name, url, netrc);
+        const size_t length = strcspn(*word, "=:");
+        AUTO_FREE char *name = (*word)[length] == '=' ? str_copy_n(*word, length) : NULL;
+        add_uv_index(finding, name, name ? *word + length + 1 : *word, netrc);
     }
     vec_each (file, files) {
         AUTO_TOML struct toml toml = {0};

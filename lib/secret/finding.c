@@ -204,7 +204,7 @@ const char *finding_add_login(struct finding *finding, const char *client, const
     AUTO_FREE char *path = str_copy_n(rest, strcspn(rest, "?#"));
     if (!finding->is_dry && is_known(finding, &host, path))
         return NULL;
-    unused = (struct form){0};
+    memset(&unused, 0, sizeof(unused));
     answer(finding, SECRETS_SERVED, host.name);
     const struct credential credential = {.name = str_copy(client),
                                           .host = host,

@@ -91,7 +91,7 @@ static int start_member(struct pool *pool, struct error *error)
         return -1;
     const pid_t pid = fork();
     if (pid == 0) {
-        if (dup2(ends[1], control) < 0 || close_range(control + 1, ~0U, 0) < 0 ||
+        if (dup2(ends[1], control) < 0 || close_range((unsigned)control + 1, ~0U, 0) < 0 ||
             child_restore_signals(&pool->signals, error) < 0)
             _exit(EXIT_REFUSED);
         _exit(clone_run(pool->plan, pool->snapshot, pool->signals.parent, control));

@@ -1,4 +1,4 @@
-"""Opens COUNT downloads at once, and reads them all for three seconds: streams.py HOST PORT PATH COUNT"""
+"""streams.py HOST PORT PATH COUNT: opens downloads all at once, and reads them for 3 seconds."""
 
 import asyncio
 import ssl

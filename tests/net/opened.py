@@ -3,7 +3,7 @@
 send HOST[:PORT] TEXT [TLS-NAME]   sends TEXT, with \\r and \\n as such, and prints all that comes
 drip HOST TEXT                     the same, a byte a record
 frames HOST TEXT                   opens a WebSocket with TEXT, and prints each message
-strict HOST                        connects under the checks of Python 3.13, and prints the days left
+strict HOST                        connects under the checks of Python 3.13, prints the days left
 """
 
 import socket

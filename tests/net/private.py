@@ -1,7 +1,7 @@
 """The sites of world.py that demand a token, and the ways in which a server can give one away.
 
 A host wants the token in DIR/tokens/HOST, if that file exists. DIR/git holds repositories that are
-served over git's smart protocol, with git-lfs. /v1/ goes on to a model on this namespace's port 8081.
+served over git's smart protocol, with git-lfs. /v1/ goes on to a model on port 8081 here.
 """
 
 import base64
@@ -53,7 +53,8 @@ def echo(site, how):
         site.close_connection = True
     elif how == "spelt":
         raw = token.encode()
-        ways = [urllib.parse.quote(token, safe=""), json.dumps(token).replace("/", "\\/"), raw.hex(),
+        ways = [urllib.parse.quote(token, safe=""), json.dumps(token).replace("/", "\\/"),
+                raw.hex(),
                 *(base64.b64encode(b"x" * shift + raw).decode() for shift in range(3))]
         site.reply(200, "\n".join(ways).encode())
     else:
