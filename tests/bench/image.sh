@@ -25,10 +25,10 @@ target "added by cordon --image, over what bubblewrap adds" \
     "(${MEDIAN[cordon --image]} - ${MEDIAN[bare]}) / (${MEDIAN[bubblewrap]} - ${MEDIAN[bare]})" 1.0
 
 peer podman || exit 0
-PODMAN="podman --root $BENCH_DIR/podman --runroot $BENCH_DIR/run --tmpdir $BENCH_DIR/tmp --events-backend none"
+PODMAN="podman --root $BENCH_DIR/podman --runroot $BENCH_DIR/run --tmpdir $BENCH_DIR/tmp --events-backend none --runtime runc"
 trap '$PODMAN rmi -af >/dev/null; umount -q "$BENCH_DIR/podman/overlay" || true; rm -rf "$BENCH_DIR"' EXIT
 image=$(cd .. && $PODMAN pull -q oci:layout)
-read -ra RUN <<<"$PODMAN run --rm --network none --cgroups disabled --ulimit host --user 0 $image true"
+read -ra RUN <<<"$PODMAN run --rm --network none --ulimit nofile=1024:1024 --ulimit nproc=1024:1024 --user 0 $image true"
 works podman "${RUN[@]}" || exit 0
 heading "Against podman"
 measure 3 10 "podman run --rm" "${RUN[*]}" "cordon --image" "cordon --image large -- true"
