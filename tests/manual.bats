@@ -138,6 +138,6 @@ folder_uses() {
         link=${link#](}
         [[ $link == *://* || -e ${page%/*}/$link ]] || { echo "$page: $link" && false; }
         count=$((count + 1))
-    done < <(grep -roE --include='*.md' '\]\([^)#]+' "$SOURCE_TREE"/{README.md,docs})
+    done < <(grep -roE --include='*.md' '\]\([^)#]+' "$SOURCE_TREE"/{README.md,docs,tests/bench})
     ((count > 20))
 }

@@ -34,7 +34,7 @@ versions() {
     [[ -z $found ]] || echo "peers: ${found#, }"
 }
 
-# The figures that follow make one table of the benchmark's page.
+# The figures that follow make one table.
 heading() {
     printf '\n### %s\n' "$1"
 }

@@ -1,5 +1,5 @@
 # Restores against bare Firecracker's and against a boot, the pool, and what an idle clone costs.
-# See docs/benchmarks/snapshot.md.
+# See tests/bench/snapshot.md.
 here=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck source=common.bash
 . "$here/common.bash"

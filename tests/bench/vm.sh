@@ -1,4 +1,4 @@
-# fcboot against bare Firecracker, and its workspace against tar. See docs/benchmarks/vm.md.
+# fcboot against bare Firecracker, and its workspace against tar. See tests/bench/vm.md.
 here=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck source=common.bash
 . "$here/common.bash"
