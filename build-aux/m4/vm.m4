@@ -1,5 +1,7 @@
 # The microVM tier.
 
+AM_CONDITIONAL([HOST_AARCH64], [test "$host_cpu" = aarch64])
+
 AC_CHECK_HEADER([xxhash.h])
 CORDON_NEED([xxhash], [xxHash], [test "$ac_cv_header_xxhash_h" = yes])
 

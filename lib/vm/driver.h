@@ -3,6 +3,7 @@
 
 #include "base/strlist.h"
 #include "base/text.h"
+#include "vm/arch.h"
 #include "vm/files.h"
 #include "vm/monitor.h"
 #include "vm/spec.h"
@@ -36,13 +37,17 @@ struct driver {
 extern const struct driver firecracker_driver;
 extern const struct driver qemu_driver;
 
-/* The kernel arguments that suit both. `link` is "vsock" or "serial". The caller frees them. */
+/* The kernel's arguments. `link` is "vsock" or "serial". The caller frees them. */
 static inline char *driver_kernel_arguments(const struct vm_spec *spec, const char *link)
 {
     static const char *const layers[] = {
         [LAYER_NONE] = "", [LAYER_WRITTEN] = ",upper", [LAYER_READ] = ",lower"};
-    return str_format("console=ttyS0 quiet panic=-1 audit=0 cryptomgr.notests swiotlb=noforce "
-                      "i8042.noaux i8042.nomux i8042.dumbkbd FCINIT=%s%s%s%s",
-                      link, spec->network ? ",net" : "", layers[spec->layer],
-                      spec->saved ? ",saved" : "");
+    struct text line = {0};
+    arch_add_kernel_arguments(&line, &spec->vmm);
+    /* Emulation does not speculate, and reuses translated code only at the same address. */
+    if (!spec->vmm.accelerated)
+        text_add(&line, "mitigations=off norandmaps init_on_alloc=0 ");
+    text_addf(&line, "quiet panic=-1 audit=0 cryptomgr.notests swiotlb=noforce FCINIT=%s%s%s%s",
+              link, spec->network ? ",net" : "", layers[spec->layer], spec->saved ? ",saved" : "");
+    return text_take(&line);
 }

@@ -40,37 +40,9 @@ static void add_interface(struct text *json, const char *key, const char *tap, c
     json_end_array(json);
 }
 
-/* Clears a bit of ECX. In the bitmap, which ends with bit 0, each "x" leaves one as it is. */
-static void hide_feature(struct text *json, const char *leaf, const char *bitmap)
-{
-    json_begin_object(json, NULL);
-    json_add_string(json, "leaf", leaf);
-    json_add_string(json, "subleaf", "0x0");
-    json_add_number(json, "flags", 0);
-    json_begin_array(json, "modifiers");
-    json_begin_object(json, NULL);
-    json_add_string(json, "register", "ecx");
-    json_add_string(json, "bitmap", bitmap);
-    json_end_object(json);
-    json_end_array(json);
-    json_end_object(json);
-}
-
-/* Without VMX and SVM in its CPUID, KVM keeps a guest out of its code for nested machines. */
-static void add_processor(struct text *json)
-{
-    json_begin_object(json, "cpu-config");
-    json_begin_array(json, "cpuid_modifiers");
-    hide_feature(json, "0x1", "0b0xxxxx");
-    hide_feature(json, "0x80000001", "0b0xx");
-    json_end_array(json);
-    json_end_object(json);
-}
-
 static void describe(const struct vm_spec *spec, struct text *json)
 {
-    AUTO_FREE char *common = driver_kernel_arguments(spec, "vsock");
-    AUTO_FREE char *arguments = str_format("reboot=k %s", common);
+    AUTO_FREE char *arguments = driver_kernel_arguments(spec, "vsock");
     json_begin_object(json, NULL);
 
     json_begin_object(json, "boot-source");
@@ -84,7 +56,7 @@ static void describe(const struct vm_spec *spec, struct text *json)
     json_add_number(json, "mem_size_mib", (int64_t)(spec->ram >> 20));
     json_end_object(json);
 
-    add_processor(json);
+    arch_add_firecracker_processor(json);
 
     json_begin_object(json, "vsock");
     json_add_number(json, "guest_cid", GUEST_CID);

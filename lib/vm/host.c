@@ -5,9 +5,6 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
 
 #include "base/dirs.h"
 #include "base/notes.h"
@@ -15,60 +12,40 @@
 #include "base/program.h"
 #include "base/strlist.h"
 #include "base/text.h"
+#include "vm/arch.h"
 
-static const struct {
-    const char *program;
-    const char *source;
-} vmms[] = {
-    [VMM_FIRECRACKER] = {"firecracker",
-                         "get it from https://github.com/firecracker-microvm/firecracker/releases"},
-    [VMM_QEMU] = {"qemu-system-x86_64", "install the package qemu-system-x86"},
-};
+#define FIRECRACKER_RELEASES "https://github.com/firecracker-microvm/firecracker/releases"
 
-static bool processor_virtualizes(void)
-{
-#ifdef __x86_64__
-    enum {
-        INTEL_VMX = 1 << 5,
-        AMD_SVM = 1 << 2
-    };
-    unsigned unused;
-    unsigned features;
-    return (__get_cpuid(1, &unused, &unused, &features, &unused) && (features & INTEL_VMX)) ||
-           (__get_cpuid(0x80000001, &unused, &unused, &features, &unused) && (features & AMD_SVM));
-#else
-    return false;
-#endif
-}
-
-/* A /dev/kvm without the processor's help (PVM) opens and makes VMs, but runs no stock kernel. */
 static int check_kvm(struct error *error)
 {
-    if (!processor_virtualizes())
-        return fail(error, "this processor offers neither VT-x nor AMD-V; enable it in the "
-                           "firmware, or enable nested virtualization");
+    if (arch_check_virtualization(error) < 0)
+        return -1;
     AUTO_CLOSE int fd = open("/dev/kvm", O_RDWR | O_CLOEXEC);
     if (fd >= 0)
         return 0;
     error_set_errno(error, "cannot open /dev/kvm");
-    return fail_advise(error, access("/dev/kvm", F_OK) == 0 ? "join the group kvm"
-                                                            : "load kvm_intel or kvm_amd");
+    return fail_advise(error, "%s",
+                       access("/dev/kvm", F_OK) == 0 ? "join the group kvm" : arch.kvm_advice);
 }
 
 /* Relative entries of PATH are passed over: they lead into the workspace. */
 static char *find_vmm(enum vmm_kind kind, struct error *error)
 {
+    const char *program = kind == VMM_QEMU ? arch.qemu_program : "firecracker";
     AUTO_STRLIST struct strlist directories = {0};
     strlist_add_split(&directories, getenv("PATH"), ':');
     vec_each (directory, &directories) {
-        AUTO_FREE char *path = path_join(*directory, vmms[kind].program);
+        AUTO_FREE char *path = path_join(*directory, program);
         struct stat status;
         char *real;
         if (*path == '/' && access(path, X_OK) == 0 && stat(path, &status) == 0 &&
             S_ISREG(status.st_mode) && (real = realpath(path, NULL)) != NULL)
             return real;
     }
-    error_set(error, "%s is not on PATH; %s", vmms[kind].program, vmms[kind].source);
+    if (kind == VMM_QEMU)
+        error_set(error, "%s is not on PATH; install the package %s", program, arch.qemu_package);
+    else
+        error_set(error, "%s is not on PATH; get it from %s", program, FIRECRACKER_RELEASES);
     return NULL;
 }
 
@@ -116,9 +93,10 @@ char *vm_host_kernel(struct error *error)
     error_advise(
         error,
         "give --kernel a kernel package, or on Debian make one the default: `apt-get download "
-        "$(apt-cache depends linux-image-cloud-amd64 | grep -o 'linux-image-[0-9].*') && "
+        "$(apt-cache depends %s | grep -o 'linux-image-[0-9].*') && "
         "mkdir -p %s && rootfsmk --kernel linux-image-*.deb -o %s`",
-        config ? config : "~/.config/cordon", chosen ? chosen : "~/.config/cordon/kernel");
+        arch.kernel_package, config ? config : "~/.config/cordon",
+        chosen ? chosen : "~/.config/cordon/kernel");
     return NULL;
 }
 

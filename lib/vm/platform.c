@@ -1,38 +1,24 @@
 #include "vm/platform.h"
 
-#include <cpuid.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
 #include "base/tool.h"
+#include "vm/arch.h"
 
 /* With an older Firecracker, a restore can leave vsock dead. */
 #define LEAST_FIRECRACKER "1.16.1"
 
 char *platform_cpu(void)
 {
-    unsigned vendor[4] = {0};
-    unsigned name[13] = {0};
-    unsigned signature;
-    unsigned unused[3];
-    __cpuid(0, unused[0], vendor[0], vendor[2], vendor[1]);
-    __cpuid(1, signature, unused[0], unused[1], unused[2]);
-    for (size_t i = 0; i < 3; i++)
-        __cpuid(0x80000002 + i, name[4 * i], name[4 * i + 1], name[4 * i + 2], name[4 * i + 3]);
-    return str_format("%s (%s %x)", str_trim((char *)name), (char *)vendor, signature);
+    return arch_cpu();
 }
 
 char *platform_cpu_bits(void)
 {
-    unsigned basic[4] = {0}, structured[4] = {0}, state[4] = {0}, extended[4] = {0};
-    __get_cpuid(1, &basic[0], &basic[1], &basic[2], &basic[3]);
-    __get_cpuid_count(7, 0, &structured[0], &structured[1], &structured[2], &structured[3]);
-    __get_cpuid_count(0xd, 1, &state[0], &state[1], &state[2], &state[3]);
-    __get_cpuid(0x80000001, &extended[0], &extended[1], &extended[2], &extended[3]);
-    return str_format("%x-%x-%x-%x-%x-%x-%x-%x", basic[2], basic[3], structured[1], structured[2],
-                      structured[3], state[0], extended[2], extended[3]);
+    return arch_cpu_bits();
 }
 
 char *platform_cpu_flags(void)
@@ -40,7 +26,7 @@ char *platform_cpu_flags(void)
     AUTO_TEXT struct text all = {0};
     struct error unreadable;
     const char *line = file_read(AT_FDCWD, "/proc/cpuinfo", 16 << 20, &all, &unreadable) == 0
-                           ? strstr(text_string(&all), "\nflags")
+                           ? strstr(text_string(&all), arch_cpu_flags_key)
                            : NULL;
     const char *names = line ? strstr(line, ": ") : NULL;
     return names ? str_copy_n(names + 2, strcspn(names + 2, "\n")) : NULL;

@@ -5,7 +5,7 @@
 
 /* The processor's maker, family, model, stepping and name. */
 char *platform_cpu(void);
-/* Its features as CPUID's words, which are quick to get, and as the kernel's names, apart by
+/* Its features as words of bits, which are quick to get, and as the kernel's names, apart by
  * spaces. */
 char *platform_cpu_bits(void);
 char *platform_cpu_flags(void);

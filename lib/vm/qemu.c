@@ -1,8 +1,6 @@
-/* QEMU's microvm machine, which like Firecracker has virtio-mmio and no PCI. */
+/* QEMU, with every device on virtio-mmio as Firecracker has them. */
 #include <inttypes.h>
 #include <sys/socket.h>
-#include <time.h>
-#include <x86intrin.h>
 
 #include "base/json.h"
 #include "vm/driver.h"
@@ -10,48 +8,11 @@
 #define DONE "\"return\""
 #define MIGRATED "\"completed\""
 
-/* The counter and the time in nanoseconds, from the quickest of a few tries. */
-static void sample(uint64_t *ticks, uint64_t *time)
-{
-    uint64_t best = UINT64_MAX;
-    for (int i = 0; i < 5; i++) {
-        struct timespec now;
-        uint64_t before = __rdtsc();
-        clock_gettime(CLOCK_MONOTONIC_RAW, &now);
-        uint64_t took = __rdtsc() - before;
-        if (took < best) {
-            best = took;
-            *ticks = before + took / 2;
-            *time = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-        }
-    }
-}
-
-/* An emulated guest reads the host's counter, and can hang trying to find its rate by itself. */
-static uint64_t counter_khz(void)
-{
-    uint64_t ticks[2] = {0};
-    uint64_t time[2] = {0};
-    sample(&ticks[0], &time[0]);
-    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-    sample(&ticks[1], &time[1]);
-    return (uint64_t)(1e6 * (double)(ticks[1] - ticks[0]) / (double)(time[1] - time[0]));
-}
-
 static void add_kernel(struct launch *launch)
 {
-    AUTO_FREE char *common = driver_kernel_arguments(launch->spec, "serial");
     strlist_add_split(&launch->words, "-kernel " DRIVER_KERNEL " -initrd " DRIVER_INITRD " -append",
                       ' ');
-    if (launch->spec->vmm.accelerated) {
-        strlist_adopt(&launch->words, str_format("reboot=t %s", common));
-        return;
-    }
-    /* Emulation does not speculate, and reuses translated code only at the same address. */
-    strlist_adopt(&launch->words,
-                  str_format("reboot=t %s tsc_early_khz=%" PRIu64 " tsc=reliable no_timer_check "
-                             "mitigations=off norandmaps init_on_alloc=0",
-                             common, counter_khz()));
+    strlist_adopt(&launch->words, driver_kernel_arguments(launch->spec, "serial"));
 }
 
 static int make_pair(int *ours, int *theirs, struct error *error)
@@ -151,13 +112,12 @@ static int prepare(struct launch *launch, struct error *error)
 
     AUTO_TEXT struct text line = {0};
     text_addf(&line,
-              "-M microvm,acpi=on,rtc=on,pit=on,pic=on %s,vmx=off,svm=off -smp %u -m %" PRIu64
+              "%s -smp %u -m %" PRIu64
               " -nodefaults -no-user-config -display none -no-reboot -serial stdio"
               " -sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny"
               " -global virtio-mmio.force-legacy=false",
-              spec->vmm.accelerated ? "-accel kvm -cpu host"
-                                    : "-accel tcg,tb-size=256 -cpu max,la57=off",
-              spec->vcpus, spec->ram >> 20);
+              spec->vmm.accelerated ? arch.qemu_accelerated : arch.qemu_emulated, spec->vcpus,
+              spec->ram >> 20);
     add_drive(&line, DRIVER_ROOT, false);
     if (spec->layer != LAYER_NONE)
         add_drive(&line, DRIVER_LAYER, spec->layer == LAYER_WRITTEN);
