@@ -139,7 +139,7 @@ static void add_uv_index(struct finding *finding, const char *name, const char *
         /* Or uv would send the placeholder under another user's name. */
         if (variable(user) && variable(password))
             finding_set(finding, user, variable(user));
-    } else if (strstr(url, "://") != NULL) {
+    } else if (url != NULL && strstr(url, "://") != NULL) {
         add_url(finding, "pypi", url, netrc);
     }
 }
