@@ -124,6 +124,19 @@ load helpers/process
     done
 }
 
+@test "guard tells tracked files from secrets at both ends of a large index" {
+    git init -q
+    mkdir web
+    echo tracked | tee .env.ci >web/.env.ci
+    echo secret | tee .env >web/.env
+    git add .env.ci web/.env.ci
+    seq 2000 | sed "s,^,100644 $(git hash-object .env.ci)\tmany/," | git update-index --index-info
+    for version in 2 4; do
+        git update-index --index-version $version
+        [[ $(cordon cat .env.ci .env web/.env.ci web/.env | xargs) == "tracked tracked" ]]
+    done
+}
+
 # bats test_tags=kernel
 @test "a workspace with spaces, commas, colons and brackets in its name works in every mode" {
     mkdir 'a [b], c:d ${e}*'

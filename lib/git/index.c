@@ -11,6 +11,8 @@ enum {
     SIGNATURE = 0x44495243,
     FLAG_EXTENDED = 0x4000,
     MODE_SUBMODULE = 0160000,
+    /* Two times of two fields each, device, inode, mode, user, group and size. */
+    STATUS_FIELDS = 10,
 };
 
 /* Version 4 says how much of the name before to drop. */
@@ -32,15 +34,18 @@ static bool read_entry(struct cursor *cursor, uint64_t version, size_t hash_size
                        struct git_query *entry, struct text *name, uint64_t *meaning)
 {
     const size_t before = cursor->left;
-    entry->ctime_seconds = (uint32_t)cursor_be(cursor, 4);
-    entry->ctime_nanoseconds = (uint32_t)cursor_be(cursor, 4);
-    entry->mtime_seconds = (uint32_t)cursor_be(cursor, 4);
-    entry->mtime_nanoseconds = (uint32_t)cursor_be(cursor, 4);
-    cursor_take(cursor, 4);
-    entry->inode = (uint32_t)cursor_be(cursor, 4);
-    entry->mode = (uint32_t)cursor_be(cursor, 4);
-    cursor_take(cursor, 8);
-    entry->size = (uint32_t)cursor_be(cursor, 4);
+    uint32_t fields[STATUS_FIELDS];
+    const uint8_t *status = cursor_take(cursor, sizeof(fields));
+    if (status == NULL)
+        return false;
+    memcpy(fields, status, sizeof(fields));
+    entry->ctime_seconds = be32toh(fields[0]);
+    entry->ctime_nanoseconds = be32toh(fields[1]);
+    entry->mtime_seconds = be32toh(fields[2]);
+    entry->mtime_nanoseconds = be32toh(fields[3]);
+    entry->inode = be32toh(fields[5]);
+    entry->mode = be32toh(fields[6]);
+    entry->size = be32toh(fields[9]);
     const uint8_t *object = cursor_take(cursor, hash_size);
     /* How the name of the empty blob starts. A size of 0 says less: git also writes that for
      * "unknown". */

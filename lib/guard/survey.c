@@ -67,8 +67,10 @@ struct walk {
     struct timespec now;
     int root;
     uid_t user;
-    /* From the last survey, by inode. */
+    /* From the last survey: in its order while this one keeps to that, and then by inode. */
     VEC(struct known) known;
+    size_t next_known;
+    bool is_by_inode;
     struct text listings;
     size_t entries_read;
     /* The indexes are read only once a directory would be left out for being untracked. */
@@ -126,8 +128,20 @@ static void index_listings(struct walk *walk, const struct text *listings)
             break;
         vec_push(&walk->known, known);
     }
-    if (walk->known.count > 0)
-        qsort(walk->known.items, walk->known.count, sizeof(struct known), by_inode);
+}
+
+static const struct known *recall(struct walk *walk, const struct known *now)
+{
+    if (walk->known.count == 0)
+        return NULL;
+    if (!walk->is_by_inode) {
+        if (walk->next_known < walk->known.count &&
+            by_inode(now, &walk->known.items[walk->next_known]) == 0)
+            return &walk->known.items[walk->next_known++];
+        qsort(walk->known.items, walk->known.count, sizeof(*now), by_inode);
+        walk->is_by_inode = true;
+    }
+    return bsearch(now, walk->known.items, walk->known.count, sizeof(*now), by_inode);
 }
 
 static char describe(const struct walk *walk, int directory, const struct dirent64 *entry)
@@ -184,10 +198,7 @@ static struct known list(struct walk *walk, const char *path, const char *relati
 {
     struct known now = {
         {status->st_ino, status->st_dev, status->st_ctim.tv_sec, status->st_ctim.tv_nsec}};
-    const struct known *old =
-        walk->known.count == 0
-            ? NULL
-            : bsearch(&now, walk->known.items, walk->known.count, sizeof(now), by_inode);
+    const struct known *old = recall(walk, &now);
     if (old && old->stamp.seconds == now.stamp.seconds &&
         old->stamp.nanoseconds == now.stamp.nanoseconds) {
         now = *old;

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -18,7 +19,9 @@
 #define HIDDEN_ATTRIBUTE "user.cordon.hidden"
 
 enum {
-    LARGEST_INDEX = 1 << 30
+    LARGEST_INDEX = 1 << 30,
+    /* Names such as .env sort first, so the start of a large index often settles them. */
+    FIRST_READ = 32 << 10,
 };
 
 struct format {
@@ -34,7 +37,8 @@ static void on_setting(void *context, const struct git_setting *setting)
     format->split |= str_equal(setting->key, "splitindex");
 }
 
-typedef void index_reader(void *context, const void *index, size_t length, size_t hash_size);
+/* Gives false if a start is not enough. It is then called again, with all of the index. */
+typedef bool index_reader(void *context, const void *index, size_t length, size_t hash_size);
 
 /* An index that is missing or cannot be understood tracks nothing, so everything stays hidden. */
 static void read_index_file(const char *directory, const char *name, size_t hash_size,
@@ -47,10 +51,18 @@ static void read_index_file(const char *directory, const char *name, size_t hash
         status.st_size > LARGEST_INDEX)
         return;
     /* It is read and not mapped, since a running command could cut it short. */
-    AUTO_FREE char *index = mem_resize(NULL, (size_t)status.st_size + 1, 1);
-    const ssize_t length = read(fd, index, (size_t)status.st_size);
-    if (length > 0)
-        reader(context, index, (size_t)length, hash_size);
+    AUTO_FREE char *index = NULL;
+    const size_t size = (size_t)status.st_size;
+    for (size_t length = 0; length < size;) {
+        const size_t wanted = length == 0 ? MIN(size, FIRST_READ) : size;
+        index = mem_resize(index, wanted, 1);
+        const ssize_t more = read(fd, index + length, wanted - length);
+        if (more <= 0)
+            return;
+        length += (size_t)more;
+        if (reader(context, index, length, hash_size))
+            return;
+    }
 }
 
 static void read_index(const char *git_dir, const char *common_dir, index_reader *reader,
@@ -73,9 +85,10 @@ static void read_index(const char *git_dir, const char *common_dir, index_reader
     }
 }
 
-static void list_directories(void *names, const void *index, size_t length, size_t hash_size)
+static bool list_directories(void *names, const void *index, size_t length, size_t hash_size)
 {
     git_index_directories(index, length, hash_size, names);
+    return false;
 }
 
 void tracked_directories(const char *work_tree, struct strlist *paths)
@@ -95,10 +108,10 @@ struct questions {
     size_t count;
 };
 
-static void ask(void *context, const void *index, size_t length, size_t hash_size)
+static bool ask(void *context, const void *index, size_t length, size_t hash_size)
 {
     const struct questions *questions = context;
-    git_index_query(index, length, hash_size, questions->queries, questions->count);
+    return git_index_query(index, length, hash_size, questions->queries, questions->count);
 }
 
 static bool git_saw_it(const struct stat *status, const struct git_query *query)
