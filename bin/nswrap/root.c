@@ -66,7 +66,7 @@ void root_save(const struct root *root, const struct plan *plan, struct run *run
 
 void root_close(struct root *root)
 {
-    run_directory_remove(&root->layer);
+    image_remove_layer(&root->layer);
     strlist_free(&root->settings.variables);
     stored_image_close(&root->image);
 }

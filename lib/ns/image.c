@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/packet.h"
 #include "base/path.h"
 #include "git/config.h"
 #include "ns/bind.h"
@@ -190,4 +191,38 @@ int image_mount(const struct view *view, struct error *error)
     error_set_errno(error, "cannot put an overlay on the image %s", view->plan->places.image);
     return fail_advise(error, "%s must be on a local disk; XDG_CACHE_HOME moves it",
                        view->image_layer);
+}
+
+/* Removes those directories, each inside the one before. Gives the innermost, still open, or -1. */
+static int remove_nested(int parent, const char *const *names)
+{
+    /* The overlay makes its own with no permissions. */
+    (void)!fchmodat(parent, *names, 0700, AT_SYMLINK_NOFOLLOW);
+    AUTO_CLOSE int fd = openat(parent, *names, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    if (names[1] == NULL)
+        unlinkat(fd, "dirty", 0);
+    const int innermost = names[1] ? remove_nested(fd, names + 1) : fd_take(&fd);
+    unlinkat(parent, *names, AT_REMOVEDIR);
+    return innermost;
+}
+
+/*
+ * On a disk that is mounted with `discard`, freeing a directory can wait for the device. One that
+ * is open is not freed yet, nor are those above it.
+ */
+void image_remove_layer(struct run_directory *layer)
+{
+    if (layer->path == NULL)
+        return;
+    const int held[] = {
+        remove_nested(layer->fd, (const char *[]){"work", "work", "incompat", "volatile", NULL}),
+        openat(layer->fd, "upper", O_PATH | O_NOFOLLOW | O_CLOEXEC),
+    };
+    run_directory_remove(layer);
+    for (size_t i = 0; i < COUNT_OF(held); i++) {
+        if (held[i] >= 0)
+            packet_abandon(held[i]);
+    }
 }

@@ -8,9 +8,12 @@
  */
 #pragma once
 
+#include "base/dirs.h"
 #include "ns/view.h"
 
 /* On the stage of bind.h, once the bare root is furnished. */
 MUST_CHECK int image_mount(const struct view *view, struct error *error);
+/* run_directory_remove for the top layer, without waiting for the disk. */
+void image_remove_layer(struct run_directory *layer);
 /* Adds the paths that belong to this run, and so in no saved image. */
 void image_list_fittings(const struct plan *plan, struct strlist *paths);
