@@ -146,8 +146,8 @@ static int prepare_view(struct nswrap *self, struct error *error)
     return view->host < 0 ? fail_errno(error, "cannot open /") : 0;
 }
 
-/* In the command's process, inside the finished view. */
-static int become_command(struct nswrap *self)
+/* In the command's process. It writes its notes while process 1 builds the view. */
+static int become_command(struct nswrap *self, struct error *error)
 {
     struct plan *plan = &self->plan;
     AUTO_FREE char *grants = str_format("%" PRIx64, plan_grants_hash(plan));
@@ -160,7 +160,7 @@ static int become_command(struct nswrap *self)
     }
     events_protected();
     link_hand_on(plan, FOR_NSWRAP | FOR_CGWRAP | (self->has_gate ? FOR_EGRESSCTL : 0));
-    return exec_command(plan->command);
+    return init_await_view(&self->init, error) < 0 ? refuse(error) : exec_command(plan->command);
 }
 
 static int start_init(struct nswrap *self, struct error *error)
@@ -193,7 +193,7 @@ static int start_init(struct nswrap *self, struct error *error)
     if (job->child.pid == 0) {
         close(job->line);
         close(job->history);
-        _exit(init_run(&self->init, error) < 0 ? refuse(error) : become_command(self));
+        _exit(init_run(&self->init, error) < 0 ? refuse(error) : become_command(self, error));
     }
     close(line);
     close(history[1]);

@@ -124,7 +124,7 @@ static int build_view(struct init *init, struct error *error)
  * A network namespace takes as long to make as half of the view, so the command's process makes it
  * meanwhile. Each side then tells the other that it is ready.
  */
-static int prepare_command(const struct init *init, int peer, struct error *error)
+static int prepare_command(const struct init *init, struct error *error)
 {
     const struct view *view = init->warden.view;
     const bool has_routes = init->gate != NULL && !init->gate->is_dormant;
@@ -132,25 +132,32 @@ static int prepare_command(const struct init *init, int peer, struct error *erro
         (has_routes && namespace_route(error) < 0) ||
         cgroup_enter(&init->keeper.run->group, error) < 0 || link_drop_privilege(error) < 0)
         return -1;
-    char ready = 0;
     const enum hearing hearing = warden_hears_writes(view->plan, &view->guards) ? HEARS_WRITES
                                  : lift_is_needed(view)                         ? HEARS_MOVES
                                                                                 : HEARS_NOTHING;
-    const int offered = intercept_offer(peer, hearing, init->warden.hints.refused);
+    const int offered = intercept_offer(init->peer, hearing, init->warden.hints.refused);
     if (offered > 0)
         hints_hand_on(init->warden.hints.refused);
     if (offered < 0 && errno != EPIPE)
         return fail_errno(error, "cannot listen to the command's system calls");
-    if (offered < 0 || read(peer, &ready, 1) != 1)
+    return 0;
+}
+
+int init_await_view(const struct init *init, struct error *error)
+{
+    const char *directory = init->warden.view->plan->places.directory;
+    char ready = 0;
+    if (read(init->peer, &ready, 1) != 1)
         return fail(error, "cannot start the command: the sandbox was not made");
-    if (chdir(view->plan->places.directory) < 0)
-        return fail_errno(error, "cannot enter %s", view->plan->places.directory);
+    if (chdir(directory) < 0)
+        return fail_errno(error, "cannot enter %s", directory);
     return child_restore_signals(init->keeper.command, error);
 }
 
 /* Gives 0 too if the command's process has failed: it has said why, and its status will show. */
-static int release_command(struct init *init, int peer, struct error *error)
+static int release_command(struct init *init, struct error *error)
 {
+    const int peer = init->peer;
     int listener;
     if (!intercept_accept(peer, &listener))
         return shutdown(peer, SHUT_RDWR) < 0 ? fail_errno(error, "cannot start the command") : 0;
@@ -183,9 +190,9 @@ static pid_t fork_expendable(struct cgroup *group, struct error *error)
                : pid;
 }
 
-static int keep(struct init *init, int peer, struct error *error)
+static int keep(struct init *init, struct error *error)
 {
-    if (build_view(init, error) < 0 || release_command(init, peer, error) < 0) {
+    if (build_view(init, error) < 0 || release_command(init, error) < 0) {
         keeper_kill(&init->keeper);
         return -1;
     }
@@ -244,11 +251,11 @@ int init_run(struct init *init, struct error *error)
     }
     close(ends[pid == 0]);
     /* It stays open after a failure, so that the command's process dies without a word. */
-    const int peer = ends[pid != 0];
+    init->peer = ends[pid != 0];
     if (pid == 0)
-        return prepare_command(init, peer, error);
+        return prepare_command(init, error);
 
-    if (keep(init, peer, error) < 0)
+    if (keep(init, error) < 0)
         run_fail(run, error);
     if (warden_finish(&init->warden, error) < 0)
         run_fail(run, error);

@@ -29,6 +29,8 @@ struct init {
     /* Or NULL. */
     struct gate *gate;
 
+    /* Between process 1 and the command's process, until the view is ready. */
+    int peer;
     /* The latest LINE_CONTINUE's number. */
     int continued;
     /* The sandbox is stopped until it gets the terminal. */
@@ -36,5 +38,7 @@ struct init {
     bool is_gate_open;
 };
 
-/* Returns only in the process that is to execute the command. */
+/* Returns only in the process that is to execute the command, while the view is being built. */
 MUST_CHECK int init_run(struct init *init, struct error *error);
+/* That process calls this before it touches any file. */
+MUST_CHECK int init_await_view(const struct init *init, struct error *error);
