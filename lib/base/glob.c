@@ -105,57 +105,55 @@ bool glob_spells_out(const char *glob, const char *path)
 
 char *glob_directory(const char *glob)
 {
-    struct text directory = {0};
+    char *directory = mem_resize(NULL, strlen(glob) + 1, 1);
+    size_t copied = 0;
     size_t length = 0;
-    for (; *glob != '\0' && strchr("*?[", *glob) == NULL; glob++) {
+    for (; *glob != '\0' && *glob != '*' && *glob != '?' && *glob != '['; glob++) {
         if (*glob == '/' && glob[strspn(glob, "/")] != '\0')
-            length = directory.length;
+            length = copied;
         glob += *glob == '\\' && glob[1] != '\0';
-        text_add_n(&directory, glob, 1);
+        directory[copied++] = *glob;
     }
-    text_truncate(&directory, length ? length : 1);
-    return text_take(&directory);
+    directory[length ? length : MIN(copied, 1)] = '\0';
+    return directory;
 }
 
-/* Whether it has no wildcard, and its directory is real already, which one call can tell. */
-static bool is_real_path(const char *glob)
-{
-    if (strpbrk(glob, "*?[\\") != NULL || strstr(glob, "//") || str_equal(path_base(glob), "..") ||
-        str_equal(path_base(glob), "."))
-        return false;
-    AUTO_FREE char *directory = path_parent(glob);
-    struct resolved found = {0};
-    struct error ignored;
-    AUTO_CLOSE int fd = resolve_path(directory, &found, NULL, &ignored);
-    AUTO_FREE char *real = found.path;
-    return fd >= 0 && str_equal(real, directory);
-}
+/* A start of a glob that has no wildcard: the length of the path that it names, and what follows.
+ */
+struct start {
+    size_t length;
+    const char *rest;
+};
 
 char *glob_make_real(const char *glob)
 {
-    if (is_real_path(glob))
-        return str_copy(glob);
-    AUTO_TEXT struct text prefix = {0};
-    AUTO_FREE char *real = str_copy("/");
-    const char *rest = glob;
-    for (const char *next = glob;; rest = next) {
+    AUTO_TEXT struct text path = {0};
+    VEC(struct start) starts = {0};
+    for (const char *next = glob;;) {
         AUTO_FREE char *component = next_component(&next);
         /* The last component stays, for it may be a link that is to be guarded itself. */
         if (component == NULL || !make_literal(component) ||
             (next[strspn(next, "/")] == '\0' && !str_equal(component, "..")))
             break;
-        AUTO_FREE char *path = path_join(real, component);
-        struct resolved found;
-        struct error ignored;
-        AUTO_CLOSE int fd = resolve_path(path, &found, NULL, &ignored);
-        if (fd < 0)
-            break;
-        free(real);
-        real = found.path;
+        text_add(&path, "/");
+        text_add(&path, component);
+        vec_push(&starts, (struct start){path.length, next});
     }
-    glob_add_literal(&prefix, str_equal(real, "/") && *rest != '\0' ? "" : real);
-    text_add(&prefix, rest);
-    return text_take(&prefix);
+    /* Longest first, since most or all of it exists. */
+    struct resolved found = {0};
+    const char *rest = glob;
+    for (size_t i = starts.count; found.path == NULL && i-- > 0;) {
+        struct error ignored;
+        text_truncate(&path, starts.items[i].length);
+        AUTO_CLOSE int fd = resolve_path(path.data, &found, NULL, &ignored);
+        rest = fd < 0 ? glob : starts.items[i].rest;
+    }
+    free(starts.items);
+    AUTO_FREE char *real = found.path ? found.path : str_copy("/");
+    struct text whole = {0};
+    glob_add_literal(&whole, str_equal(real, "/") && *rest != '\0' ? "" : real);
+    text_add(&whole, rest);
+    return text_take(&whole);
 }
 
 struct search {

@@ -80,18 +80,23 @@ const struct listing *listings_get(struct listings *listings, const char *path, 
 int listing_links(const char *path, struct strlist *links, struct strlist *directories,
                   struct error *error)
 {
-    DIR *directory = opendir(path);
-    if (directory == NULL)
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
         return fail_errno(error, "cannot list %s", path);
-    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;) {
-        struct stat status = {.st_mode = DTTOIF((mode_t)entry->d_type)};
-        if (entry->d_type == DT_UNKNOWN)
-            fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW);
-        if ((S_ISLNK(status.st_mode) || S_ISDIR(status.st_mode)) &&
-            !str_equal(entry->d_name, ".") && !str_equal(entry->d_name, ".."))
-            strlist_adopt(S_ISLNK(status.st_mode) ? links : directories,
-                          path_join(path, entry->d_name));
+    /* opendir would take 32 KiB of fresh heap, and a page fault for what comes after it. */
+    _Alignas(struct dirent64) char block[8192];
+    for (ssize_t length; (length = getdents64(fd, block, sizeof(block))) > 0;) {
+        for (ssize_t at = 0; at < length;) {
+            const struct dirent64 *entry = (const void *)(block + at);
+            at += entry->d_reclen;
+            struct stat status = {.st_mode = DTTOIF((mode_t)entry->d_type)};
+            if (entry->d_type == DT_UNKNOWN)
+                fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW);
+            if ((S_ISLNK(status.st_mode) || S_ISDIR(status.st_mode)) &&
+                !str_equal(entry->d_name, ".") && !str_equal(entry->d_name, ".."))
+                strlist_adopt(S_ISLNK(status.st_mode) ? links : directories,
+                              path_join(path, entry->d_name));
+        }
     }
-    closedir(directory);
     return 0;
 }

@@ -9,12 +9,14 @@ char *path_join(const char *directory, const char *name)
 {
     if (*name == '/')
         return str_copy(name);
-    struct text path = {0};
-    text_add(&path, directory);
-    if (*name != '\0' && path.length > 0 && path.data[path.length - 1] != '/')
-        text_add(&path, "/");
-    text_add(&path, name);
-    return text_take(&path);
+    const size_t head = strlen(directory);
+    const size_t tail = strlen(name);
+    char *path = mem_resize(NULL, head + tail + 2, 1);
+    char *end = mempcpy(path, directory, head);
+    if (tail > 0 && head > 0 && end[-1] != '/')
+        *end++ = '/';
+    memcpy(end, name, tail + 1);
+    return path;
 }
 
 char *path_absolute(const char *path, struct error *error)

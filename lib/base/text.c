@@ -6,8 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/cursor.h"
+
+enum {
+    /* Most paths fit, so that few texts are moved as they grow. */
+    FIRST_ROOM = 48,
+};
 
 void text_free(struct text *text)
 {
@@ -47,7 +53,9 @@ void text_drop(struct text *text, size_t length)
 
 char *text_extend(struct text *text, size_t length)
 {
-    text->data = vec_reserve(text->data, text->length + length + 1, &text->capacity, 1);
+    const size_t needed = text->length + length + 1;
+    if (text->data == NULL || needed > text->capacity)
+        text->data = vec_reserve(text->data, MAX(needed, FIRST_ROOM), &text->capacity, 1);
     text->length += length;
     text->data[text->length] = '\0';
     return text->data + text->length - length;
@@ -170,18 +178,19 @@ bool str_equal(const char *a, const char *b)
 
 const char *str_after(const char *string, const char *prefix)
 {
-    size_t length = strlen(prefix);
-    return strncmp(string, prefix, length) == 0 ? string + length : NULL;
+    while (*prefix != '\0' && *prefix == *string) {
+        prefix++;
+        string++;
+    }
+    return *prefix == '\0' ? string : NULL;
 }
 
 bool str_list_has(const char *list, char separator, const char *word)
 {
-    if (strchr(word, separator) != NULL)
-        return false;
     while (list != NULL) {
         const char *rest = str_after(list, word);
         if (rest != NULL && (*rest == separator || *rest == '\0'))
-            return true;
+            return strchr(word, separator) == NULL;
         list = strchr(list, separator);
         if (list != NULL)
             list++;

@@ -97,8 +97,8 @@ static int add_rule(struct plan *plan, struct rule *rule, struct error *error)
                         "'%s' is not one of GET, HEAD, POST, PUT, PATCH, DELETE and OPTIONS; write "
                         "a host's name in small letters",
                         item);
-        AUTO_FREE char *value = str_format("%s%s", text_string(&methods), item);
-        if (add_value(plan, rule, value, error) < 0)
+        AUTO_FREE char *joined = methods.length ? str_format("%s%s", methods.data, item) : NULL;
+        if (add_value(plan, rule, joined ? joined : item, error) < 0)
             return -1;
         is_used = true;
     }

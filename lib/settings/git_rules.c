@@ -257,7 +257,8 @@ static const struct change_rule {
 
 bool git_setting_is_among(const struct git_entry *entry, const char *sections, const char *keys)
 {
-    if (*entry->section == '\0' || !(str_equal(keys, "*") || str_list_has(keys, ',', entry->key)))
+    if (*entry->section == '\0' || strstr(sections, entry->section) == NULL ||
+        !(str_equal(keys, "*") || str_list_has(keys, ',', entry->key)))
         return false;
     AUTO_FREE char *section = str_format("%s%s", entry->section, entry->subsection ? ".*" : "");
     return str_list_has(sections, ',', section);

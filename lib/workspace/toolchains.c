@@ -1,6 +1,7 @@
 #include "workspace/toolchains.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -94,6 +95,8 @@ static void grant(struct finder *finder, const char *real)
 
 static void grant_parts(struct finder *finder, const char *top, const char *parts)
 {
+    if (is_granted(finder, top))
+        return;
     AUTO_STRLIST struct strlist names = {0};
     strlist_add_split(&names, parts, ',');
     vec_each (name, &names) {
@@ -181,6 +184,21 @@ static void grant_directory(struct finder *finder, const char *real)
     }
 }
 
+/* Many links may name one program, as rustup's do. */
+static void replace_by_targets(struct strlist *links, const char *directory)
+{
+    vec_each (link, links) {
+        char target[PATH_MAX];
+        const ssize_t length = readlink(*link, target, sizeof(target) - 1);
+        if (length <= 0)
+            continue;
+        target[length] = '\0';
+        free(*link);
+        *link = path_join(directory, target);
+    }
+    strlist_sort(links);
+}
+
 static void grant_link_targets(struct finder *finder, const char *directory)
 {
     AUTO_STRLIST struct strlist links = {0};
@@ -188,6 +206,9 @@ static void grant_link_targets(struct finder *finder, const char *directory)
     struct error unreadable;
     if (listing_links(directory, &links, &directories, &unreadable) < 0)
         return;
+    /* Otherwise the view needs a copy of each link. */
+    if (is_granted(finder, directory))
+        replace_by_targets(&links, directory);
     vec_each (link, &links) {
         mode_t type;
         AUTO_FREE char *real = follow(finder, *link, &type);

@@ -113,6 +113,29 @@ TEST(a_glob_relates_to_paths_by_whole_components)
         assert_int_equal(glob_relate(cases[i].glob, cases[i].path), cases[i].relation);
 }
 
+TEST(a_glob_gets_the_real_name_of_as_much_of_its_start_as_exists)
+{
+    static const struct {
+        const char *glob;
+        const char *real;
+        const char *directory;
+    } cases[] = {
+        {"/", "/", "/"},
+        {"/proc/self/root/proc/self", "/proc/self", "/proc/self/root/proc"},
+        {"/proc/self/root/dev/*/x", "/dev/*/x", "/proc/self/root/dev"},
+        {"/proc/self/root/dev/absent/a/b", "/dev/absent/a/b", "/proc/self/root/dev/absent/a"},
+        {"/proc/self/root/dev/..", "/", "/proc/self/root/dev"},
+        {"/absent/a\\*/b?", "/absent/a\\*/b?", "/absent/a*"},
+        {"/**/x", "/**/x", "/"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO_FREE char *real = glob_make_real(cases[i].glob);
+        AUTO_FREE char *directory = glob_directory(cases[i].glob);
+        assert_string_equal(real, cases[i].real);
+        assert_string_equal(directory, cases[i].directory);
+    }
+}
+
 /* In the order of path_compare. */
 static struct grant some_grants[] = {
     {"/a", S_IFDIR, ACCESS_READ},
@@ -184,6 +207,7 @@ int main(void)
         cmocka_unit_test(each_doubtful_line_is_refused_with_its_number_and_cause),
         cmocka_unit_test(every_built_in_profile_loads),
         cmocka_unit_test(a_glob_relates_to_paths_by_whole_components),
+        cmocka_unit_test(a_glob_gets_the_real_name_of_as_much_of_its_start_as_exists),
         cmocka_unit_test(grants_add_up_and_nothing_else_is_allowed),
         cmocka_unit_test(a_view_mounts_only_where_the_rights_change),
         cmocka_unit_test(guards_judge_paths_that_do_not_exist),
