@@ -24,6 +24,14 @@ works() {
     }
 }
 
+# Runs copies of the programs from here on, as `make install` makes them and as the peers are. The
+# linker's own output lies in the page cache in small pieces, which makes each exec slower.
+use_copies() {
+    mkdir "$BENCH_DIR/programs"
+    find "$CORDON_BUILD" -maxdepth 1 -type f -perm -u+x -exec install -t "$BENCH_DIR/programs" {} +
+    PATH=$BENCH_DIR/programs:${PATH#"$CORDON_BUILD":}
+}
+
 # versions PROGRAM...: names the versions of those that are installed.
 versions() {
     local program found=

@@ -12,6 +12,7 @@ cp "$(command -v busybox)" small/bin/true
 tar -C small -cf small.tar bin
 "$SOURCE_TREE/tests/helpers/make-image" oci layout 0.tar.gz small.tar
 
+use_copies
 export XDG_CACHE_HOME=$BENCH_DIR/cache
 git init -q work
 cd work

@@ -3,7 +3,7 @@
 # shellcheck source=common.bash
 . "$(dirname "$0")/common.bash"
 
-LAB=(env HOME="$HOME" XDG_CACHE_HOME="${XDG_CACHE_HOME:-$HOME/.cache}" "$SOURCE_TREE/tests/lab/run")
+LAB=(env PATH="$PATH" HOME="$HOME" XDG_CACHE_HOME="${XDG_CACHE_HOME:-$HOME/.cache}" "$SOURCE_TREE/tests/lab/run")
 export HOME=$BENCH_DIR/home
 unset XDG_CACHE_HOME XDG_CONFIG_HOME
 mkdir "$HOME"
@@ -147,5 +147,6 @@ work() {
     target "building lib/base, against unconfined" "${MEDIAN[C build, confined]} / ${MEDIAN[C build]}" 1.03
 }
 
+[[ ${PARTS:-} == emulated ]] || use_copies
 workspace small 20 20 1
 for part in ${PARTS:-start size work}; do "$part"; done
