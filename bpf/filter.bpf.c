@@ -1,5 +1,6 @@
 /* The TC program, on the ingress of the host's end of a TAP or veth: it sees each frame that the
- * guest sends before the host's stack does, and drops it unless it finds a reason not to. */
+ * guest sends before the host's stack does, and drops it unless it finds a reason not to.
+ * The XDP program makes the same decision earlier. */
 #include "lookup.bpf.h"
 
 #include <linux/if_ether.h>
@@ -225,19 +226,9 @@ static __always_inline int has_guest_mac(const struct ethhdr *frame)
     return difference == 0;
 }
 
-static __always_inline __u32 read_frame(struct packet *packet, struct __sk_buff *skb,
-                                        enum role role)
+static __always_inline __u32 read_frame(struct packet *packet, const struct ethhdr *frame,
+                                        const void *end, enum role role)
 {
-    __u32 wanted = skb->len < LONGEST_HEADERS ? skb->len : LONGEST_HEADERS;
-
-    if (skb->vlan_present)
-        return REASON_VLAN;
-    if (skb->data_end - skb->data < wanted && bpf_skb_pull_data(skb, wanted) != 0)
-        return REASON_MALFORMED;
-
-    const struct ethhdr *frame = (void *)(long)skb->data;
-    const void *end = (void *)(long)skb->data_end;
-
     if ((const void *)(frame + 1) > end)
         return REASON_MALFORMED;
     if (link.check_mac && !has_guest_mac(frame))
@@ -257,6 +248,17 @@ static __always_inline __u32 read_frame(struct packet *packet, struct __sk_buff 
     default:
         return REASON_ETHERTYPE;
     }
+}
+
+static __always_inline __u32 read_skb(struct packet *packet, struct __sk_buff *skb, enum role role)
+{
+    __u32 wanted = skb->len < LONGEST_HEADERS ? skb->len : LONGEST_HEADERS;
+
+    if (skb->vlan_present)
+        return REASON_VLAN;
+    if (skb->data_end - skb->data < wanted && bpf_skb_pull_data(skb, wanted) != 0)
+        return REASON_MALFORMED;
+    return read_frame(packet, (void *)(long)skb->data, (void *)(long)skb->data_end, role);
 }
 
 static __always_inline __u32 admitting_rule(const struct flow_key *key, __u64 now)
@@ -346,6 +348,12 @@ __noinline int drop(const struct packet *packet, __u32 reason, __u32 bytes)
     return TC_ACT_SHOT;
 }
 
+static __always_inline int allows(__u32 outcome)
+{
+    return outcome >= REASON_COUNT || outcome == REASON_GATE || outcome == REASON_NEIGHBOUR;
+}
+
+/* Counts a frame and reports a drop. Returns TC's verdict. */
 static __always_inline int conclude(const struct packet *packet, __u32 outcome, __u32 bytes)
 {
     __u32 index = outcome;
@@ -356,7 +364,7 @@ static __always_inline int conclude(const struct packet *packet, __u32 outcome, 
     counter->packets++;
     counter->bytes += bytes;
     /* Passing is no final word: the user's own filters on the device still run. */
-    if (outcome >= REASON_COUNT || outcome == REASON_GATE || outcome == REASON_NEIGHBOUR)
+    if (allows(outcome))
         return TC_ACT_UNSPEC;
     return drop(packet, outcome, bytes);
 }
@@ -364,7 +372,7 @@ static __always_inline int conclude(const struct packet *packet, __u32 outcome, 
 static __always_inline int filter(struct __sk_buff *skb, enum role role)
 {
     struct packet packet = {0};
-    __u32 outcome = read_frame(&packet, skb, role);
+    __u32 outcome = read_skb(&packet, skb, role);
 
     if (outcome == UNDECIDED)
         outcome = role == ROUTER ? decide_as_router(&packet) : decide_as_gate(&packet.key, role);
@@ -387,6 +395,25 @@ SEC("tc")
 int egressctl_bare(struct __sk_buff *skb)
 {
     return filter(skb, BARE_GATE);
+}
+
+/* XDP cannot be the only wall. It does not see a VLAN tag that a veth carries beside the frame, and
+ * generic XDP skips any frame that the sender's TC has redirected. So the TC program, with the same
+ * maps, judges and counts whatever passes here. Since this is not "xdp.frags", the kernel hands
+ * over a frame in one piece; headers that were cut off would be malformed. */
+SEC("xdp")
+int egressctl_xdp(struct xdp_md *context)
+{
+    const void *start = (void *)(long)context->data, *end = (void *)(long)context->data_end;
+    struct packet packet = {0};
+    __u32 outcome = read_frame(&packet, start, end, ROUTER);
+
+    if (outcome == UNDECIDED)
+        outcome = decide_as_router(&packet);
+    if (allows(outcome))
+        return XDP_PASS;
+    conclude(&packet, outcome, bpf_xdp_get_buff_len(context));
+    return XDP_DROP;
 }
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

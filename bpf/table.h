@@ -77,7 +77,8 @@ struct link_config {
     __u8 gateway; /* one IPv4 source; own4 answers DNS, and the gateway takes synthetic addresses */
     __u8 names;   /* own4 and own6 answer DNS; `admitted` and `flows` are in use */
     __u8 audit;   /* the gateway also takes TCP that no rule allows */
-    __u8 padding[2];
+    __u8 xdp;     /* an XDP program drops what it can before the TC program */
+    __u8 padding;
 };
 
 #define ADMITTED_PORTS 24

@@ -45,18 +45,22 @@ has_lapsed() {
     dropped --output /dev/null "$@"
 }
 
+attach() {
+    on_host egressctl attach guest0 --hook "${HOOK:-tc}" "$@"
+}
+
 # Starts `attach` as a resolver, whose pid is then $RESOLVER.
 resolver() {
     : >"$EVENTS"
-    background "${ON_HOST[@]}" egressctl attach guest0 --events "$EVENTS" "$@"
+    background "${ON_HOST[@]}" egressctl attach guest0 --hook "${HOOK:-tc}" --events "$EVENTS" "$@"
     RESOLVER=$!
     eventually event '{event: "attach"}' quietly
 }
 
-@test "prefixes, ports and protocols of both families pass, and each rule is counted" {
+rules_pass_and_count() {
     get http://203.0.113.20/
     get 'http://[2001:db8:1::10]:8080/'
-    on_host egressctl attach guest0 --allow '203.0.113.0/28:*' --allow '203.0.113.0/28:*' \
+    attach --allow '203.0.113.0/28:*' --allow '203.0.113.0/28:*' \
         --allow '[2001:db8:1::/64]:80' --allow 203.0.113.10:7000/udp
     in_guest ip neighbour flush all
     get http://203.0.113.10:8080/
@@ -71,6 +75,16 @@ resolver() {
     said "guest0: attached"
 }
 
+@test "prefixes, ports and protocols of both families pass, and each rule is counted" {
+    rules_pass_and_count
+    never_said xdp
+}
+
+@test "with XDP too, the rules pass and are counted" {
+    HOOK=xdp rules_pass_and_count
+    said "behind native xdp"
+}
+
 @test "the host's own addresses need allow-private" {
     background "${ON_HOST[@]}" "$PYTHON" -m http.server 8001 2>/dev/null >&2
     eventually get http://192.0.2.1:8001/
@@ -82,11 +96,11 @@ resolver() {
     get http://192.0.2.1:8001/
 }
 
-@test "raw frames get nothing out: fragments, options, VLAN tags, ethertypes, a spoofed source" {
+raw_frames_stay_in() {
     send() { in_guest "${CLIENT[@]}" frames eth0 198.51.100.2 02:00:00:00:00:01; }
     send
     for trick in spoofed options fragment "vlan'" plain; do eventually grep -q "udp b'$trick" "$BED/log"; done
-    on_host egressctl attach guest0 --allow 203.0.113.10:7000/udp
+    attach --allow 203.0.113.10:7000/udp
     : >"$BED/log"
     send
     eventually grep -q plain "$BED/log"
@@ -101,6 +115,14 @@ resolver() {
     wait "$follower"
 }
 
+@test "raw frames get nothing out: fragments, options, VLAN tags, ethertypes, a spoofed source" {
+    raw_frames_stay_in
+}
+
+@test "with XDP too, raw frames get nothing out, and status reports them" {
+    HOOK=xdp raw_frames_stay_in
+}
+
 @test "source and mac narrow who the guest may claim to be" {
     on_host egressctl attach guest0 --allow 203.0.113.10:80 --source 198.51.100.2
     get http://203.0.113.10/
@@ -111,20 +133,57 @@ resolver() {
     done
 }
 
-@test "swapping policies leaves no gap either way" {
-    on_host egressctl attach guest0 --allow 203.0.113.10:80
+# swap_under_fire HOOK...: attaches 15 times, with the hooks in turn.
+swap_under_fire() {
+    HOOK=$1 attach --allow 203.0.113.10:80
     background "${IN_GUEST[@]}" bash -c 'exec 4>/dev/udp/203.0.113.10/7000
         for ((i = 0; i < 2000000; i++)); do echo leak >&4; [[ ! -e stop ]] || break; done'
     "${IN_GUEST[@]}" sh -c 'until [ -e stop ]; do curl -sf --connect-timeout 20 http://203.0.113.10/ || exit; done' >got 3>&- &
     local client=$!
-    for port in {1..15}; do on_host egressctl attach guest0 --allow 203.0.113.10:80 --allow "203.0.113.9:$port"; done
+    local hooks=("$@")
+    for port in {1..15}; do HOOK=${hooks[port % $#]} attach --allow 203.0.113.10:80 --allow "203.0.113.9:$port"; done
     eventually test -s got
     touch stop
     touch "$BED/release"
     wait "$client"
     [[ $(world_saw leak) == 0 ]]
-    # A SYN that was dropped would have been sent again.
+}
+
+# A SYN that was dropped would have been sent again.
+lost_no_syn() {
     [[ $(in_guest nstat -asz TcpExtTCPSynRetrans | awk 'NR == 2 { print $2 }') == 0 ]]
+}
+
+@test "swapping policies leaves no gap either way" {
+    swap_under_fire tc
+    lost_no_syn
+}
+
+@test "swapping policies under XDP leaves no gap either way" {
+    swap_under_fire xdp
+    lost_no_syn
+}
+
+# A veth may lose the frames in its queue when XDP comes or goes.
+@test "swapping hooks lets nothing through" {
+    swap_under_fire tc xdp
+}
+
+@test "another's XDP program is never replaced or removed" {
+    needs clang
+    echo '__attribute__((section("xdp"))) int other(void *frame) { return 2; }' |
+        clang -target bpf -O2 -x c -c -o other.o -
+    for mode in xdpdrv xdpgeneric; do
+        on_host ip link set guest0 "$mode" object other.o section xdp
+        attach --allow 203.0.113.10:80
+        HOOK=xdp run -125 attach --allow 203.0.113.20:80
+        said "has another XDP program"
+        get http://203.0.113.10/
+        dropped http://203.0.113.20/
+        on_host egressctl detach guest0
+        on_host ip link show guest0 | grep -q prog/xdp
+        on_host ip link set guest0 "$mode" off
+    done
 }
 
 @test "a name's addresses open when it is asked for, on its ports alone" {
@@ -152,8 +211,9 @@ resolver() {
     dropped http://a.test:22/
 }
 
-@test "an open connection outlives its address's time and a swap, and the old resolver leaves" {
-    resolver --allow rotate.a.test --admit-for 1s
+# connection_outlives_swap HOOK HOOK
+connection_outlives_swap() {
+    HOOK=$1 resolver --allow rotate.a.test --admit-for 1s
     local first=$RESOLVER address
     # A client that a busy machine holds up for the whole second has to ask again.
     eventually get https://rotate.a.test/held >got 3>&- &
@@ -161,7 +221,7 @@ resolver() {
     eventually grep -q /held "$BED/log"
     address=$(jq -r 'select(.event == "admit").address' "$EVENTS" | tail -n 1)
     eventually has_lapsed -k "https://$address/"
-    resolver --allow b.test --allow rotate.a.test
+    HOOK=$2 resolver --allow b.test --allow rotate.a.test
     wait "$first"
     get https://b.test/
     touch "$BED/release"
@@ -169,6 +229,15 @@ resolver() {
     [[ $(<got) == 12345 ]]
     on_host egressctl detach guest0
     wait "$RESOLVER"
+}
+
+@test "an open connection outlives its address's time and a swap, and the old resolver leaves" {
+    connection_outlives_swap tc tc
+}
+
+@test "names work under XDP, and an open connection outlives a swap there too" {
+    connection_outlives_swap xdp xdp
+    event '{event: "attach", hook: "xdp"}'
 }
 
 @test "when the resolver dies nothing opens up" {
@@ -182,6 +251,8 @@ resolver() {
 @test "attach refuses what it cannot enforce, and leaves the device as it was" {
     run -125 on_host egressctl attach guest0 --max-sent 1M
     said "attach cannot enforce max-sent"
+    HOOK=tcx run -125 attach
+    said "'tcx' is not tc or xdp"
     run -125 on_host egressctl attach lo
     run -125 on_host egressctl attach nothing0
     run -125 on_host setpriv --bounding-set=-all egressctl attach guest0

@@ -11,8 +11,10 @@
 #include "tc/device.h"
 #include "tc/filter.h"
 #include "tc/hook.h"
+#include "tc/xdp.h"
 
 enum {
+    OPTION_HOOK,
     OPTION_SOURCE,
     OPTION_MAC,
     OPTION_WINDOW
@@ -32,6 +34,12 @@ static int on_option(void *context, int id, const char *value, struct error *err
     struct options *options = context;
     struct ip_prefix prefix;
     struct ether_addr mac;
+    if (id == OPTION_HOOK) {
+        options->link.xdp = str_equal(value, "xdp");
+        return options->link.xdp || str_equal(value, "tc")
+                   ? 0
+                   : fail(error, "'%s' is not tc or xdp", value);
+    }
     if (id == OPTION_SOURCE)
         return ip_prefix_parse(value, &prefix)
                    ? link_add_source(&options->link, prefix, error)
@@ -55,6 +63,7 @@ static const struct usage usage = {
     "Enforces a policy on what comes in from a TAP or veth, in place of any earlier one.\n"
     "With name rules it stays in the foreground, as the guest's resolver.",
     (const struct option_spec[]){
+        {OPTION_HOOK, "hook", "HOOK", "tc or xdp, which drops earlier (default: tc)"},
         {OPTION_SOURCE, "source", "PREFIX", "the guest's address (default: the device's subnets)"},
         {OPTION_MAC, "mac", "MAC", "the guest's MAC address (default: any)"},
         {OPTION_WINDOW, "admit-for", "TIME", "how long an answer opens its address (default: 2m)"},
@@ -75,18 +84,26 @@ static int load(struct tc_filter *filter, const char *name, const struct net_rul
     return result;
 }
 
-/* A resolver leaves only when the new program is ready, and that goes on only when it has left. */
+/*
+ * A resolver leaves only when the new program is ready, and that goes on only when it has left. The
+ * TC program enforces the whole policy, so while an older XDP program is still before it, only what
+ * both policies allow passes.
+ */
 static int swap_in(int device, const struct tc_filter *filter, const struct net_rules *rules,
                    struct error *error)
 {
     AUTO_FILTER struct tc_filter previous = FILTER_NONE;
     int found = hook_find(device, &previous, error);
+    if (found < 0 || (filter->xdp >= 0 && xdp_check_free(device, error) < 0))
+        return -1;
     if (found > 0) {
         resolver_dismiss(&previous);
         if (net_rules_have_names(rules))
             admissions_inherit(&previous, filter, rules);
     }
-    return found < 0 ? -1 : hook_attach(device, filter->program, previous.program, error);
+    if (hook_attach(device, filter->program, previous.program, error) < 0)
+        return -1;
+    return filter->xdp >= 0 ? xdp_attach(device, filter->xdp, error) : xdp_detach(device, error);
 }
 
 static int attach(struct network_policy *request, struct options *options, struct error *error)
@@ -115,6 +132,7 @@ static int attach(struct network_policy *request, struct options *options, struc
 
     struct event event = event_begin("attach");
     event_string(&event, "device", name);
+    event_string(&event, "hook", options->link.xdp ? "xdp" : "tc");
     event_number(&event, "rules", (int64_t)rules->count);
     event_end(&event);
     return resolver ? resolver_serve(resolver, device, &plan->effort, error) : 0;

@@ -4,6 +4,7 @@
 #include "tc/device.h"
 #include "tc/filter.h"
 #include "tc/hook.h"
+#include "tc/xdp.h"
 
 static const struct usage usage = {
     "detach DEVICE",
@@ -21,11 +22,12 @@ int command_detach(int argc, char **argv)
     AUTO_FILTER struct tc_filter filter = FILTER_NONE;
     int device = device_find(name, &error);
     int found = device < 0 ? -1 : hook_find(device, &filter, &error);
-    if (found == 0) {
+    int early = found < 0 ? -1 : xdp_detach(device, &error);
+    if (found == 0 && early == 0) {
         report("%s has no policy attached", name);
         return EXIT_DENIED;
     }
-    if (found < 0 || hook_detach(device, filter.program, &error) < 0)
+    if (early < 0 || (found > 0 && hook_detach(device, filter.program, &error) < 0))
         return refuse(&error);
     resolver_dismiss(&filter);
     return 0;

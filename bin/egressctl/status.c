@@ -8,6 +8,7 @@
 #include "tc/device.h"
 #include "tc/filter.h"
 #include "tc/hook.h"
+#include "tc/xdp.h"
 
 enum {
     OPTION_FOLLOW,
@@ -56,9 +57,15 @@ static int show(const char *name, int device, struct error *error)
     int found = hook_find(device, &filter, error);
     if (found <= 0)
         return found;
+    const char *mode;
+    if (xdp_mode(device, &mode, error) < 0)
+        return -1;
     AUTO_TEXT struct text safe = {0};
     text_add_printable(&safe, name);
-    printf("%s: attached with %s\n%12s %14s\n", safe.data, hook_kind(device), "packets", "bytes");
+    printf("%s: attached with %s", safe.data, hook_kind(device));
+    if (mode != NULL)
+        printf(", behind %s xdp", mode);
+    printf("\n%12s %14s\n", "packets", "bytes");
 
     struct label label;
     for (uint32_t rule = 0; tc_filter_read_label(&filter, rule + 1, &label); rule++)

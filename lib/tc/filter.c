@@ -35,6 +35,7 @@ static int load_skeleton(struct filter_bpf *skeleton, const struct net_table *ta
     struct bpf_program *each;
     bpf_object__for_each_program(each, skeleton->obj)
         bpf_program__set_autoload(each, each == choose_program(skeleton, table, link));
+    bpf_program__set_autoload(skeleton->progs.egressctl_xdp, link->xdp);
     if (bpf_map__set_max_entries(skeleton->maps.counters, REASON_COUNT + (uint32_t)rules) < 0 ||
         bpf_map__set_autocreate(skeleton->maps.admitted, !link->gateway) < 0 ||
         bpf_map__set_autocreate(skeleton->maps.flows, !link->gateway) < 0 ||
@@ -60,6 +61,7 @@ int tc_filter_load(struct tc_filter *filter, const struct net_rules *rules,
         ((filter->program = keep(bpf_program__fd(program))) < 0 ||
          (filter->counters = keep(bpf_map__fd(skeleton->maps.counters))) < 0 ||
          (filter->reports = keep(bpf_map__fd(skeleton->maps.reports))) < 0 ||
+         (link->xdp && (filter->xdp = keep(bpf_program__fd(skeleton->progs.egressctl_xdp))) < 0) ||
          (link->names && ((filter->admitted = keep(bpf_map__fd(skeleton->maps.admitted))) < 0 ||
                           (filter->flows = keep(bpf_map__fd(skeleton->maps.flows))) < 0))))
         result = fail_errno(error, "cannot keep the TC program");
@@ -100,8 +102,8 @@ int tc_filter_reopen(struct tc_filter *filter, int program, struct error *error)
 
 void tc_filter_close(struct tc_filter *filter)
 {
-    int *fds[] = {&filter->program,  &filter->counters, &filter->reports,
-                  &filter->admitted, &filter->flows,    &filter->labels};
+    int *fds[] = {&filter->program, &filter->counters, &filter->reports, &filter->admitted,
+                  &filter->flows,   &filter->labels,   &filter->xdp};
     for (size_t i = 0; i < COUNT_OF(fds); i++)
         cleanup_close(fds[i]);
     *filter = FILTER_NONE;

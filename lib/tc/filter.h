@@ -15,10 +15,13 @@ struct tc_filter {
     int flows;
     /* Only after tc_filter_label. */
     int labels;
+    /* Only when loaded for a link with `xdp`. It shares the maps. */
+    int xdp;
 };
 
-#define FILTER_NONE ((struct tc_filter){-1, -1, -1, -1, -1, -1})
+#define FILTER_NONE ((struct tc_filter){-1, -1, -1, -1, -1, -1, -1})
 #define FILTER_NAME "egressctl"
+#define FILTER_XDP_NAME "egressctl_xdp"
 enum {
     MOST_ADMITTED = 4096,
     MOST_FLOWS = 65536

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # egressctl beside bubblewrap, pasta and Squid, all inside the namespaces of tests/net/bed.
-# PARTS picks among start, traffic and verdict.
+# PARTS picks among start, traffic, hooks and verdict.
 # shellcheck source=common.bash
 source "$(dirname "$0")/common.bash"
 # shellcheck source=../net/bed.bash
@@ -57,11 +57,12 @@ through() {
     esac
 }
 
+middle() {
+    sort -n | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] + 0 }'
+}
+
 traffic() {
     local ways=(direct egressctl) mode way best
-    "${IN_WORLD[@]}" net-load serve &
-    servers+=($!)
-    disown
     # pasta copies the default route. This one ends in the bed's world.
     if ((EUID == 0)) && peer pasta; then ip route add default via 192.0.2.2 && ways+=(pasta); fi
     if peer squid; then start_squid && ways+=(squid); fi
@@ -74,7 +75,7 @@ traffic() {
         done
         best=0
         for way in "${ways[@]}"; do
-            MEDIAN[$way]=$(sort -n "$BENCH_DIR/$mode.$way" | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] + 0 }')
+            MEDIAN[$way]=$(middle <"$BENCH_DIR/$mode.$way")
             figure "$mode, $way" "${MEDIAN[$way]}" "$([[ $mode == bulk ]] && echo MB/s || echo /s)"
             [[ $way != @(pasta|squid) ]] || ((MEDIAN[$way] < best)) || best=${MEDIAN[$way]}
         done
@@ -87,18 +88,45 @@ traffic() {
     ) / 1024" 16
 }
 
-verdict() {
+may_load() {
     ((EUID == 0)) || {
         echo "skipped: loading eBPF takes root"
-        return
+        return 1
     }
-    heading "A TC verdict"
-    for rules in -1 10 10000; do
-        MEDIAN[$rules]=$(for _ in 1 2 3 4 5; do net-load verdict "$rules"; done | sort -n | sed -n 3p)
-        figure "${rules/-1/empty program, no} rules" "${MEDIAN[$rules]}" ns
+}
+
+# Here the bed's host is the guest, and the world's end of the veth has the policy.
+hooks() {
+    may_load || return 0
+    local hook mode
+    for _ in 1 2 3; do
+        for hook in tc xdp; do
+            "${IN_WORLD[@]}" egressctl attach downlink --hook "$hook" --allow 203.0.113.10:9000
+            for mode in bulk churn flood; do net-load "$mode" 203.0.113.10 >>"$BENCH_DIR/$mode.$hook"; done
+        done
     done
+    "${IN_WORLD[@]}" egressctl detach downlink
+    heading "attach, by hook"
+    for mode in bulk churn flood; do
+        for hook in tc xdp; do
+            figure "$mode, $hook" "$(middle <"$BENCH_DIR/$mode.$hook")" "$([[ $mode == bulk ]] && echo MB/s || echo /s)"
+        done
+    done
+}
+
+verdict() {
+    may_load || return 0
+    heading "A verdict"
+    for rules in -1 10 10000; do
+        MEDIAN[$rules]=$(for _ in 1 2 3 4 5; do net-load verdict "$rules"; done | middle)
+        figure "TC, ${rules/-1/empty program, no} rules" "${MEDIAN[$rules]}" ns
+    done
+    for rules in 10 10000; do figure "XDP, $rules rules" "$(net-load verdict "$rules" xdp)" ns; done
     target "a verdict with 10,000 rules over an empty program" "${MEDIAN[10000]} / ${MEDIAN[-1]}" 4
 }
 
+"${IN_WORLD[@]}" net-load serve &
+servers+=($!)
+disown
 versions bwrap squid
-for part in ${PARTS:-start traffic verdict}; do "$part"; done
+for part in ${PARTS:-start traffic hooks verdict}; do "$part"; done

@@ -310,6 +310,30 @@ def frames(device, source, gateway_mac):
             channel.send(mac(gateway_mac) + channel.getsockname()[4] + trick)
 
 
+def tap_frames(device, source, gateway_mac):
+    """The same from a TAP, after a frame too long for its driver's own XDP."""
+    tap = os.open("/dev/net/tun", os.O_RDWR)
+    fcntl.ioctl(tap, TUNSETIFF, struct.pack("16sH22x", device.encode(), IFF_TAP | IFF_NO_PI))
+    for trick in [packet("198.51.100.77", datagram(b"spoofed" * 1000)), *tricks(source)]:
+        os.write(tap, mac(gateway_mac) + mac("02:00:00:00:00:02") + trick)
+
+
+def sniff(device, ready):
+    """Prints which tricks reach the host's stack, up to the last."""
+    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as channel:
+        channel.bind((device, 3))
+        channel.settimeout(60)
+        open(ready, "w").close()
+        while True:
+            frame, (_, _, direction, *_) = channel.recvfrom(65536)
+            if direction == socket.PACKET_OUTGOING or frame[23] == socket.IPPROTO_ICMP:
+                continue
+            if b"plain" in frame:
+                return
+            if trick := re.search(b"spoofed|options|vlan", frame):
+                print(trick[0].decode())
+
+
 def vmm():
     """Opens the TAP as a VMM does, tries the tricks, and then asks the gate for a.test."""
     device, guest_mac, source, gate = os.environ["CORDON_TAP"].split(",")

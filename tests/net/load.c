@@ -4,7 +4,8 @@
  *     net-load serve                      the server, for the world of tests/net/bed
  *     net-load bulk|churn HOST [PROXY]    megabytes a second; connections a second
  *     net-load hold HOST COMMAND          runs COMMAND while 5,000 connections are open
- *     net-load verdict RULES              nanoseconds a packet; with -1, of an empty program
+ *     net-load flood HOST                 datagrams sent a second
+ *     net-load verdict RULES [xdp]        nanoseconds a packet; with -1, of an empty program
  */
 #include <err.h>
 #include <netdb.h>
@@ -30,6 +31,7 @@ enum {
 enum {
     CLIENTS = 8,
     CONNECTIONS = 8000,
+    DATAGRAMS = 200000,
     HELD = 5000,
     FRAMES = 200,
     LIFE_SECONDS = 600
@@ -115,7 +117,20 @@ static double churn(void)
     return CONNECTIONS * 1e3 / (double)(now_ms() - start);
 }
 
-static int load_program(long count, struct net_rules *rules)
+static double flood(void)
+{
+    union socket_address address;
+    socklen_t size = endpoint_to_socket(peer, &address);
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    const uint64_t start = now_ms();
+    for (int i = 0; i < DATAGRAMS; i++) {
+        if (sendto(fd, "!", 1, 0, &address.any, size) != 1)
+            err(1, "send");
+    }
+    return DATAGRAMS * 1e3 / (double)(now_ms() - start);
+}
+
+static int load_program(long count, bool xdp, struct net_rules *rules)
 {
     static const struct bpf_insn empty[] = {{.code = BPF_ALU64 | BPF_MOV}, {BPF_JMP | BPF_EXIT}};
     /* Prefixes of every length from /16 to /32, so that some lie inside others. */
@@ -129,23 +144,25 @@ static int load_program(long count, struct net_rules *rules)
         return bpf_prog_load(BPF_PROG_TYPE_SCHED_CLS, NULL, "", empty, COUNT_OF(empty), NULL);
     struct tc_filter filter;
     struct error error;
-    const struct link_config link = guest_link();
+    struct link_config link = guest_link();
+    link.xdp = xdp;
     if (tc_filter_load(&filter, rules, &(struct ip_list){0}, &link, &error) < 0)
         errx(1, "%s", error.text);
-    return filter.program;
+    return xdp ? filter.xdp : filter.program;
 }
 
-static double verdict(long count)
+static double verdict(long count, bool xdp)
 {
     struct net_rules rules = {0};
-    const int program = load_program(count, &rules);
+    const int program = load_program(count, xdp, &rules);
     double total = 0;
     for (int i = 0; i < FRAMES && rules.items != NULL; i++) {
         const struct host_rule *host = &rules.items[draw((uint32_t)rules.count)].host;
         const struct frame frame =
             frame_to(&(struct net_target){host->prefix.first, .port = host->first_port});
         uint32_t nanoseconds;
-        if (frame_run(program, &frame, 20000, &nanoseconds) > 0)
+        const int action = frame_run(program, &frame, 20000, &nanoseconds);
+        if (xdp ? action != XDP_PASS : action > 0)
             errx(1, "an allowed packet was dropped");
         total += nanoseconds;
     }
@@ -173,10 +190,13 @@ int main(int argc, char **argv)
     if (argc < 3)
         return serve();
     if (str_equal(argv[1], "verdict"))
-        return printf("%.1f\n", verdict(strtol(argv[2], NULL, 10))) < 0;
+        return printf("%.1f\n", verdict(strtol(argv[2], NULL, 10), argc > 3)) < 0;
     if (!str_equal(argv[1], "hold")) {
         find_peer(argv[2], argv[3]);
-        return printf("%.0f\n", str_equal(argv[1], "bulk") ? bulk() : churn()) < 0;
+        const double rate = str_equal(argv[1], "bulk")    ? bulk()
+                            : str_equal(argv[1], "flood") ? flood()
+                                                          : churn();
+        return printf("%.0f\n", rate) < 0;
     }
     find_peer(argv[2], NULL);
     for (int i = 0; i < HELD; i++)

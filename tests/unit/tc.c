@@ -1,4 +1,4 @@
-/* The TC program against net_decide, through BPF_PROG_TEST_RUN. Nothing is attached or sent. */
+/* The TC and XDP programs against net_decide, by BPF_PROG_TEST_RUN, which sends nothing. */
 #include <linux/pkt_cls.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -115,8 +115,13 @@ static void expect(struct trial *trial, const struct frame *frame, uint32_t outc
                    const struct net_target *target)
 {
     const bool passes = outcome >= REASON_COUNT || net_reason_allows(outcome);
-    if (frame_run(trial->filter.program, frame, 1, &(uint32_t){0}) !=
-            (passes ? TC_ACT_UNSPEC : TC_ACT_SHOT) ||
+    const bool early = trial->filter.xdp >= 0;
+    if (early &&
+        frame_run(trial->filter.xdp, frame, 1, &(uint32_t){0}) != (passes ? XDP_PASS : XDP_DROP))
+        fail_msg("XDP is wrong on %s, of outcome %u", ip_format(target->address).text, outcome);
+    /* As on a device, TC sees only what XDP has passed, and a frame is counted once. */
+    if (((passes || !early) && frame_run(trial->filter.program, frame, 1, &(uint32_t){0}) !=
+                                   (passes ? TC_ACT_UNSPEC : TC_ACT_SHOT)) ||
         tc_filter_count(&trial->filter, outcome).packets != ++trial->expected[outcome])
         fail_msg("%s should have been counted under %u", ip_format(target->address).text, outcome);
 }
@@ -126,6 +131,7 @@ static void load(struct trial *trial, const struct link_config *link)
     struct error error;
     if (tc_filter_load(&trial->filter, &trial->rules, &trial->own, link, &error) < 0)
         fail_msg("%s", error.text);
+    assert_int_equal(trial->filter.xdp >= 0, link->xdp);
 }
 
 static void finish(struct trial *trial)
@@ -144,11 +150,11 @@ static void need_ebpf(void)
     assert_true(programs_may_load());
 }
 
-static void it_agrees_with_the_decision_on_100000_packets(void **state)
+static void agree_on_100000_packets(bool xdp)
 {
-    (void)state;
     need_ebpf();
-    const struct link_config link = guest_link();
+    struct link_config link = guest_link();
+    link.xdp = xdp;
     uint64_t seen[REASON_COUNT] = {0};
     for (size_t plan = 0; plan < POLICIES; plan++) {
         struct trial trial = {0};
@@ -170,6 +176,18 @@ static void it_agrees_with_the_decision_on_100000_packets(void **state)
     for (enum net_reason reason = REASON_NOT_LISTED; reason <= REASON_FORBIDDEN; reason++)
         assert_in_range(seen[reason], 2000, 50000);
     assert_in_range(seen[REASON_RULE], 5000, 50000);
+}
+
+static void tc_agrees_with_the_decision_on_100000_packets(void **state)
+{
+    (void)state;
+    agree_on_100000_packets(false);
+}
+
+static void xdp_agrees_with_the_decision_on_100000_packets(void **state)
+{
+    (void)state;
+    agree_on_100000_packets(true);
 }
 
 static void note_reason(void *context, const struct decision *decision)
@@ -234,7 +252,7 @@ static void the_deepest_and_widest_policy_loads(void **state)
     for (uint16_t port = 2000; trial.rules.count < 10000; port += 2)
         add_rule(&trial.rules, (struct host_rule){{target.address, 128}, 0, port, port}, true);
     struct link_config link = guest_link();
-    link.names = link.check_mac = true;
+    link.names = link.check_mac = link.xdp = true;
     link.source_count = LINK_SOURCES;
     link.mac[0] = link.mac[5] = 2;
     load(&trial, &link);
@@ -277,7 +295,8 @@ static void a_flood_is_all_counted_but_little_reported(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(it_agrees_with_the_decision_on_100000_packets),
+        cmocka_unit_test(tc_agrees_with_the_decision_on_100000_packets),
+        cmocka_unit_test(xdp_agrees_with_the_decision_on_100000_packets),
         cmocka_unit_test(a_gate_agrees_too_and_reports_the_same_reasons_without_a_table),
         cmocka_unit_test(the_deepest_and_widest_policy_loads),
         cmocka_unit_test(a_flood_is_all_counted_but_little_reported),
