@@ -23,7 +23,7 @@ check_PROGRAMS =
 noinst_LIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md bootstrap build-aux/packages build-aux/lint
+EXTRA_DIST = LICENSE README.md bootstrap build-aux/packages build-aux/lint build-aux/make-kernel
 
 include build-aux/make/bpf.am
 

@@ -81,9 +81,14 @@ int vm_host_choose(const char *name, struct vmm_choice *choice, struct error *er
 char *vm_host_kernel(struct error *error)
 {
     AUTO_FREE char *config = dirs_config();
-    AUTO_FREE char *chosen = config ? path_join(config, "kernel") : NULL;
-    if (chosen != NULL && access(chosen, F_OK) == 0)
-        return str_copy(chosen);
+    /* The user's own choice, and then what `./bootstrap kernel` installs. */
+    static const char *const names[] = {"kernel", "small-kernel"};
+    for (size_t i = 0; config != NULL && i < COUNT_OF(names); i++) {
+        AUTO_FREE char *chosen = path_join(config, names[i]);
+        if (access(chosen, F_OK) == 0)
+            return str_copy(chosen);
+    }
+    const char *shown = config ? config : "~/.config/cordon";
     struct utsname system = {0};
     uname(&system);
     AUTO_FREE char *path = str_format("/boot/vmlinuz-%s", system.release);
@@ -94,9 +99,8 @@ char *vm_host_kernel(struct error *error)
         error,
         "give --kernel a kernel package, or on Debian make one the default: `apt-get download "
         "$(apt-cache depends %s | grep -o 'linux-image-[0-9].*') && "
-        "mkdir -p %s && rootfsmk --kernel linux-image-*.deb -o %s`",
-        arch.kernel_package, config ? config : "~/.config/cordon",
-        chosen ? chosen : "~/.config/cordon/kernel");
+        "mkdir -p %s && rootfsmk --kernel linux-image-*.deb -o %s/kernel`",
+        arch.kernel_package, shown, shown);
     return NULL;
 }
 
