@@ -78,13 +78,21 @@ struct packing {
     const char *apart;
 };
 
+/* Far quicker than a whole verdict, which also weighs each protected pattern. */
+static bool may_be_hidden(const struct guards *guards, const char *path)
+{
+    return guards_cover(guards, path, GUARD_HIDE) != NULL || guards_name_secret(guards, path);
+}
+
 static bool admit(void *context, const struct walk_entry *entry)
 {
     const struct packing *packing = context;
     if (packing->apart != NULL && path_below(entry->path, packing->apart))
         return str_equal(entry->path, packing->apart);
+    const struct guards *guards = &packing->shares->guards;
     return !strlist_has(&packing->shares->own, entry->path) &&
-           !shown_is_absent(&packing->shares->guards, entry->path, S_ISDIR(entry->status.st_mode));
+           !(may_be_hidden(guards, entry->path) &&
+             shown_is_absent(guards, entry->path, S_ISDIR(entry->status.st_mode)));
 }
 
 static int show(void *context, const char *path, int fd, struct text *shown, struct error *error)
