@@ -50,6 +50,11 @@ run_project() {
     echo "token=$RANDOM-hidden-marker" >project/secret
     echo "token=$RANDOM-shown-marker" >project/shown
     echo obsolete >project/obsolete
+    echo one >project/first
+    ln project/first project/second
+    truncate -s 1G project/holes
+    echo middle >>project/holes
+    truncate -s 2G project/holes
     stat -c '%s %y' "$FILES/root.ext4" >image-before
     choose_options
     date +%s >began
@@ -85,7 +90,8 @@ fact() {
 }
 
 @test "the command has a kernel of its own, and the processors and memory asked for" {
-    [[ $(fact kernel) == 6.12.*cloud* && $(fact processors) == 2 ]]
+    [[ $(fact kernel) =~ ^6\.12\..*(cloud|cordon) && $(fact processors) == 2 ]]
+    grep -qaF "Linux version $(fact kernel) " -R "$FILES/6.12"
     [[ $(fact boot_id) == ?* && $(fact boot_id) != "$(</proc/sys/kernel/random/boot_id)" ]]
     (($(fact memory_kb) > 150000 && $(fact memory_kb) < 262144))
 }
@@ -135,6 +141,16 @@ fact() {
     said answer
     said .wh.obsolete
     never_said Makefile
+}
+
+# bats test_tags=kernel
+@test "hard links and holes go into the VM, and come back from it" {
+    [[ $(fact names) == 2 && $(fact holes) == "$((2 << 30)) middle" ]]
+    cd "$PROJECT"
+    [[ first -ef second && first -ef third && $(<second) == $'one\ntwo' ]]
+    [[ $(stat -c %s holes) == $(((2 << 30) + 4)) && $(tail -c 4 holes) == end ]]
+    [[ $(tail -c +$(((1 << 30) + 1)) holes | head -c 6) == middle ]]
+    (($(du -k holes | cut -f1) < 1024))
 }
 
 # bats test_tags=kernel
@@ -270,7 +286,7 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
 
 # bats test_tags=kernel
 @test "a plain vmlinux gets fcinit as its init, which says what the kernel lacks" {
-    run -125 "${VM[@]}" --kernel "$FILES/6.12/vmlinux" -- true
+    run -125 "${VM[@]}" --kernel "$FILES/stock/vmlinux" -- true
     said "the VM did not come up"
     said "fcinit: cannot find the disks"
 }
@@ -308,7 +324,7 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
     cd "$PUBLIC"
     mkdir empty work
     head -c 9M /dev/urandom >work/large
-    cp -r "$CORDON_BUILD"/{fcboot,nswrap,llwrap,scwrap} "$FILES/6.12" .
+    cp -r "$CORDON_BUILD"/{fcboot,fcinit,nswrap,llwrap,scwrap} "$FILES/6.12" .
     rootfsmk -o root.ext4 empty
     chmod -R a+rX .
     run -125 setpriv --reuid 65534 --regid 65534 --clear-groups ./fcboot --best-effort --vmm "$VMM" \

@@ -28,6 +28,12 @@ echo "data: $(cat ../data/set)"
 echo "data_write: $(touch ../data/new 2>&1)"
 echo "variables: PASSED=$PASSED SET=$SET WITHHELD=${WITHHELD-} HOME=$HOME"
 echo "devices: $(ls /sys/class/net)"
+echo "names: $(stat -c %h second)"
+echo two >>first
+ln first third
+# The file is far larger than the disk.
+echo "holes: $(stat -c %s holes) $(tail -c +$(((1 << 30) + 1)) holes | head -c 6)"
+echo end >>holes
 rm obsolete
 setsid sleep 600 &
 echo "daemon: started"
