@@ -137,10 +137,16 @@ int kernel_save(const struct kernel *kernel, const char *init, const struct kern
         return -1;
     if (!is_static_program(cursor_over(program.data, program.length)))
         return fail(error, "%s cannot be a guest's init: it is not a static program", init);
+    if (binary_machine(cursor_over(program.data, program.length)) !=
+        binary_machine(cursor_over(kernel->vmlinux.data, kernel->vmlinux.length)))
+        return fail(error,
+                    "Linux %s is for another architecture than its init, %s; get a kernel for this "
+                    "host, or name a program with --init",
+                    kernel->release, init);
     if (make_initrd(&kernel->modules, &program, &initrd, error) < 0)
         return -1;
     AUTO_CLOSE int fd = open(draft->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || write_file(fd, "vmlinux", &kernel->elf) < 0 ||
+    if (fd < 0 || write_file(fd, "vmlinux", &kernel->vmlinux) < 0 ||
         write_file(fd, "initrd", &initrd) < 0)
         return fail_errno(error, "cannot write %s", draft->directory);
     return deputy_ask(&draft->publisher, error);

@@ -21,19 +21,20 @@ void kernel_init(struct kernel *kernel)
 
 void kernel_free(struct kernel *kernel)
 {
-    text_free(&kernel->elf);
+    text_free(&kernel->vmlinux);
     free(kernel->release);
     modules_free(&kernel->modules);
 }
 
 static int take_image(struct kernel *kernel, struct cursor file, struct error *error)
 {
-    kernel->was_compressed = is_bzimage(file);
-    if (kernel->was_compressed && bzimage_payload(file, &file, error) < 0)
+    kernel->was_compressed = is_packed_kernel(file);
+    if (kernel->was_compressed && packed_kernel_payload(file, &file, error) < 0)
         return -1;
-    if (decompress_bytes(file.next, file.left, KERNEL_BYTES_MOST, &kernel->elf, error) < 0)
+    if (decompress_bytes(file.next, file.left, KERNEL_BYTES_MOST, &kernel->vmlinux, error) < 0)
         return -1;
-    kernel->release = vmlinux_release(cursor_over(kernel->elf.data, kernel->elf.length), error);
+    kernel->release =
+        vmlinux_release(cursor_over(kernel->vmlinux.data, kernel->vmlinux.length), error);
     return kernel->release ? 0 : -1;
 }
 

@@ -5,7 +5,7 @@
 #include "image/modules.h"
 
 struct kernel {
-    struct text elf;
+    struct text vmlinux;
     char *release;
     bool was_compressed;
     struct modules modules;
@@ -15,7 +15,7 @@ void kernel_init(struct kernel *kernel);
 void kernel_free(struct kernel *kernel);
 #define AUTO_KERNEL __attribute__((cleanup(kernel_free)))
 
-/* Reads a Debian package, a bzImage or a vmlinux, without any I/O. */
+/* Reads a Debian package, a vmlinuz or a vmlinux, without any I/O. */
 MUST_CHECK int kernel_parse(struct kernel *kernel, const void *bytes, size_t length,
                             struct error *error);
 /* The same from a file, with the modules too. `modules` may be NULL, for /lib/modules/RELEASE. */

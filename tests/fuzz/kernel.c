@@ -1,4 +1,4 @@
-/* A kernel package, a bzImage, a vmlinux, a module or an init program. */
+/* A kernel package, a bzImage, a vmlinux, an Image, a module or an init program. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     parse(data, size);
     AUTO_FREE uint8_t *padded = mem_alloc(BOOT_HEADER + size);
     memcpy(padded + BOOT_HEADER, data, size);
-    if (is_bzimage(cursor_over(padded, BOOT_HEADER + size)))
+    if (is_packed_kernel(cursor_over(padded, BOOT_HEADER + size)))
         parse(padded, BOOT_HEADER + size);
     return 0;
 }
