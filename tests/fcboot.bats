@@ -86,7 +86,7 @@ fact() {
 # bats test_tags=kernel
 # bats test_tags=kernel
 @test "the guest is offered no virtualization of its own" {
-    [[ $(fact nesting) == sse2 ]]
+    [[ $(fact nesting) == sse2 || $(fact nesting) == "started at EL1" ]]
 }
 
 @test "the command has a kernel of its own, and the processors and memory asked for" {

@@ -42,4 +42,5 @@ AS_IF([test "$build_egressctl" = yes && test "$enable_static_wrappers" != no], [
 AC_SUBST([EGRESSCTL_LIBS])
 
 # For <asm/types.h>, which clang does not look for when its target is eBPF.
-AC_SUBST([BPF_INCLUDES], ["-idirafter /usr/include/$($CC -print-multiarch 2>/dev/null)"])
+cordon_sysroot=$($CC -print-sysroot 2>/dev/null)
+AC_SUBST([BPF_INCLUDES], ["-idirafter $cordon_sysroot/usr/include/$($CC -print-multiarch 2>/dev/null)"])

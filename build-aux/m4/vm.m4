@@ -10,11 +10,7 @@ CORDON_TRY_FLAGS([INIT_LDFLAGS], [-static])
 AC_SUBST([INIT_LDFLAGS])
 CORDON_NEED([static_libc], [a static C library], [test -n "$INIT_LDFLAGS"])
 
-# --enable-all-programs asks only for what the architecture can have.
-CORDON_NEED([x86_64], [x86-64], [test "$host_cpu" = x86_64])
-AS_IF([test "$have_x86_64" = no], [: "${enable_fcboot:=auto}"])
-
-CORDON_PROGRAM([fcboot], [x86_64 ext2fs seccomp xxhash static_libc])
+CORDON_PROGRAM([fcboot], [ext2fs seccomp xxhash static_libc])
 CORDON_PROGRAM([fcsnap], [], [fcboot])
 
 # Some distributions have no static libext2fs.

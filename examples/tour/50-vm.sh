@@ -1,7 +1,7 @@
 heading "fcboot: a command under a kernel of its own"
 
 if ! command -v fcboot >/dev/null || ! command -v busybox >/dev/null; then
-    skip "this step needs fcboot, which is built on x86-64, and a static busybox."
+    skip "this step needs fcboot and a static busybox."
 fi
 kernel=$(guest_kernel) || skip "$NO_KERNEL"
 

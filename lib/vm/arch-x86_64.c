@@ -16,6 +16,7 @@ const struct arch arch = {
     .kvm_advice = "load kvm_intel or kvm_amd",
     .qemu_accelerated = BOARD " -accel kvm -cpu host,vmx=off,svm=off",
     .qemu_emulated = BOARD " -accel tcg,tb-size=256 -cpu max,la57=off,vmx=off,svm=off",
+    .boots_elf = true,
 };
 
 const char arch_cpu_flags_key[] = "\nflags";

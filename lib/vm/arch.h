@@ -14,6 +14,8 @@ struct arch {
     /* QEMU's options for the board and the processor, with KVM and without. */
     const char *qemu_accelerated;
     const char *qemu_emulated;
+    /* Whether VMMs take a kernel as an ELF file. */
+    bool boots_elf;
 };
 
 extern const struct arch arch;

@@ -18,6 +18,7 @@
 #include "base/path.h"
 #include "base/program.h"
 #include "base/tool.h"
+#include "vm/arch.h"
 
 static char *real_path(const char *directory, const char *name, struct error *error)
 {
@@ -151,7 +152,8 @@ int vm_kernel_find(const char *source, struct vm_kernel *kernel, struct error *e
     AUTO_FREE char *init = program_find("fcinit", error);
     if (init == NULL)
         return -1;
-    return (memcmp(magic, ELFMAG, SELFMAG) == 0 ? use_elf : use_cache)(source, init, kernel, error);
+    const bool is_ready = arch.boots_elf && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    return (is_ready ? use_elf : use_cache)(source, init, kernel, error);
 }
 
 void vm_kernel_free(struct vm_kernel *kernel)
