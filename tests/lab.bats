@@ -45,6 +45,8 @@ setup() {
 @test "the lab names a kernel that the distribution lacks, and a bad option" {
     XDG_CACHE_HOME=$PWD run -125 "$lab" --kernel 2.2 -- true
     [[ $output == *'Linux 2.2'* ]]
+    run -125 "$lab" --arch vax -- true
+    [[ $output == *"--arch 'vax'"* ]]
     run -125 "$lab" --timeout soon -- true
     [[ $output == *"--timeout 'soon'"* ]]
 }

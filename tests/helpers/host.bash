@@ -69,17 +69,20 @@ needs_kernel() {
     false
 }
 
-# For setup_file, which cannot skip. Sets $VMM, and either $FILES to what tests/vm/files made or
-# $OBSTACLE to the reason for a skip. Fails if the files should have been made and were not.
+QEMU=qemu-system-${HOSTTYPE}
+
+# For setup_file, which cannot skip. Sets $VMM, and either $FILES to $CORDON_VM_FILES or what
+# tests/vm/files made, or $OBSTACLE to the reason for a skip. Fails if the files should have been
+# made and were not.
 find_guest() {
     export VMM=${CORDON_VMM:-${CORDON_LAB:+firecracker}} FILES='' OBSTACLE=''
     VMM=${VMM:-qemu}
     local program status=0
-    for program in fcboot rootfsmk "$@" "${VMM/qemu/qemu-system-x86_64}"; do
+    for program in fcboot rootfsmk "$@" "${VMM/qemu/$QEMU}"; do
         command -v "$program" >/dev/null || OBSTACLE=${OBSTACLE:-"$program is not on PATH"}
     done
     [[ ! $OBSTACLE ]] || return 0
-    FILES=$(XDG_CACHE_HOME=$REAL_CACHE "$SOURCE_TREE/tests/vm/files") || status=$?
+    FILES=${CORDON_VM_FILES:-$(XDG_CACHE_HOME=$REAL_CACHE "$SOURCE_TREE/tests/vm/files")} || status=$?
     # 77 is for what could not be fetched, as against made.
     ((status == 77)) || return "$status"
     if ! kernels_must_exist; then
