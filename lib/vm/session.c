@@ -37,16 +37,20 @@ int session_open(struct session *session, struct vm_spec *spec, struct time_limi
     return vmm_start(&session->vmm, spec, &session->signals, error);
 }
 
+/*
+ * A snapshot's files must have no writer left. A TAP must be free for the next VM, and egressctl
+ * would kill the process that was left to wait.
+ */
+static bool must_await_end(const struct vm_spec *spec)
+{
+    return spec->saved || spec->layer == LAYER_WRITTEN || spec->tap.device != NULL;
+}
+
 void session_close(struct session *session)
 {
     struct error ignored;
     terminal_restore(&session->terminal);
-    /*
-     * A clone is not waited for, unless it has a TAP: that must be free for the next VM, and
-     * egressctl would kill the process that was left to wait.
-     */
-    if (session->spec->snapshot != NULL && session->phase == PHASE_AFTER && !session->died &&
-        session->spec->tap.device == NULL)
+    if (session->phase == PHASE_AFTER && !session->died && !must_await_end(session->spec))
         vmm_abandon(&session->vmm);
     else
         vmm_stop(&session->vmm, session->died ? FINAL_OUTPUT_MS : 0);
