@@ -11,6 +11,7 @@
 #include "base/program.h"
 #include "guest/agent.h"
 #include "guest/boot.h"
+#include "guest/forwarder.h"
 #include "guest/setup.h"
 
 static const struct usage usage = {
@@ -18,6 +19,13 @@ static const struct usage usage = {
     .summary = "The init of a microVM. The guest's kernel starts it; see fcboot(1).",
     .options = (const struct option_spec[]){{0}},
 };
+
+/* Saving a machine resets its vsock connection, in the original and in each clone. */
+static int reconnect(struct error *error)
+{
+    AUTO_CLOSE int channel = boot_connect("vsock", error);
+    return channel < 0 || setup_receive(channel, error) < 0 ? -1 : fd_take(&channel);
+}
 
 static int serve(struct error *error)
 {
@@ -30,6 +38,8 @@ static int serve(struct error *error)
     int stage = boot_root(devices, error);
     if (stage < 0)
         return -1;
+    const bool returns = str_list_has(devices, ',', "saved") && str_list_has(devices, ',', "vsock");
+    int forwarder = str_list_has(devices, ',', "net") ? forwarder_listen() : -1;
     const struct machine machine = {
         .setup = setup_machine,
         .stage = stage,
@@ -37,18 +47,13 @@ static int serve(struct error *error)
         .ledger = memfd_create("ledger", MFD_CLOEXEC),
         .proposals = memfd_create("proposals", MFD_CLOEXEC),
         .notifier = notifier_open(memfd_create("notifier", MFD_CLOEXEC)),
+        .reconnect = returns ? reconnect : NULL,
+        .extra = forwarder_part(&forwarder),
     };
     if (machine.ledger < 0 || machine.proposals < 0)
         return fail_errno(error, "cannot make a file in memory");
-    /* A restore resets a vsock connection. */
-    const bool returns = str_list_has(devices, ',', "saved") && str_list_has(devices, ',', "vsock");
-    for (bool restored = false; !restored || returns; restored = true) {
-        int channel = boot_connect(devices, error);
-        if (channel < 0 || (restored && setup_receive(channel, error) < 0) ||
-            agent_serve(channel, &machine, error) < 0)
-            return -1;
-    }
-    return 0;
+    const int channel = boot_connect(devices, error);
+    return channel < 0 ? -1 : agent_serve(channel, &machine, error);
 }
 
 int main(int argc, char **argv)

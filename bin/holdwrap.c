@@ -123,7 +123,7 @@ static int make_copy(struct holdwrap *self, struct error *error)
                                .signals = &self->chain.child,
                                .is_replica = true};
     self->holder.copy = &self->copy;
-    if (copy_open(&self->copy, error) < 0 ||
+    if (copy_open(&self->copy, -1, error) < 0 ||
         ((self->holder.terms.mode == MODE_APPLY || self->holder.changes != NULL) &&
          handover_check(self->holder.changes, error) < 0))
         return -1;

@@ -39,16 +39,23 @@ teardown() { common_teardown; }
     [[ $output == "ethertype fragment ip-options not-listed spoofed-source vlan" ]]
 }
 
-@test "under cordon a guest has its host-port and its published port, and commits no violation" {
+@test "under cordon a guest has its host-port and its published ports, also on its loopback, and commits no violation" {
     echo outside >"$OUTSIDE/index.html"
     background "${ON_HOST[@]}" "$PYTHON" -m http.server --directory "$OUTSIDE" --bind 127.0.0.1 8002 2>/dev/null >&2
     eventually on_host curl -sf http://localhost:8002/
-    background "${ON_HOST[@]}" cordon --host-port 8002 --publish 8003 --on-network-violation kill "${GUEST[@]}" -- \
+    background "${ON_HOST[@]}" cordon --host-port 8002 --publish 8003 --publish 8004 --publish 8005 --publish 8006 \
+        --on-network-violation kill "${GUEST[@]}" -- \
         sh -ec 'curl -sS -o index.html http://host.cordon.internal:8002/
-            exec python3 -c "import socketserver as s, http.server as h
-s.TCPServer((str(), 8003), h.SimpleHTTPRequestHandler).serve_forever()"'
+            head -c 1M /dev/zero >large
+            exec python3 -c "import socket, socketserver as s, http.server as h, threading as t
+for host, port in (\"127.0.0.1\", 8004), (\"::1\", 8005), (\"0.0.0.0\", 8003):
+    s.TCPServer.address_family = socket.AF_INET6 if port == 8005 else socket.AF_INET
+    t.Thread(target=s.TCPServer((host, port), h.SimpleHTTPRequestHandler).serve_forever).start()"'
     eventually on_host curl -sf --max-time 10 -o got http://127.0.0.1:8003/
-    [[ $(<got) == outside ]]
+    [[ $(<got) == outside && $(on_host curl -sS http://127.0.0.1:8005/) == outside ]]
+    on_host curl -sS http://127.0.0.1:8004/large | cmp - <(head -c 1M /dev/zero)
+    run on_host curl -sS http://127.0.0.1:8006/
+    said "Connection refused"
 }
 
 @test "without the privilege for eBPF the namespace alone holds a guest" {
@@ -76,4 +83,31 @@ s.TCPServer((str(), 8003), h.SimpleHTTPRequestHandler).serve_forever()"'
     cordon --join "$box" --grant b.test
     run -0 cordon --join "$box" -- curl -sS https://b.test/ </dev/null
     cordon --join "$box" --stop
+}
+
+# bats test_tags=kernel
+@test "a pool's clone has its caller's hosts, secret and published port, behind the same walls" {
+    needs_limits
+    export TOKEN=made-up-$RANDOM-$RANDOM-token
+    mkdir -p "$BED/tokens" "$BED/www/a.test"
+    echo "$TOKEN" >"$BED/tokens/x.a.test"
+    head -c 4M /dev/urandom >"$BED/www/a.test/file"
+    local pool=$OUTSIDE/pool
+    fcsnap create "$OUTSIDE/snap" "${GUEST[@]:0:8}"
+    background fcsnap pool "$OUTSIDE/snap" --size 1 --listen "$pool" --events "$pool.events"
+    eventually grep -qs '"ready":1' "$pool.events"
+    background "${ON_HOST[@]}" cordon --pool "$pool" --events "$EVENTS" --allow a.test \
+        --secret TOKEN@x.a.test --publish 8003 -- sh -ec '
+        curl -sS --cacert ca.pem -o file https://a.test/file
+        curl -sSf -o /dev/null -H "Authorization: Bearer $TOKEN" https://x.a.test/
+        curl -s https://b.test/ || echo "$? $TOKEN" >index.html
+        python3 client.py frames eth0 198.18.0.2 02:00:c6:12:00:01
+        exec python3 -c "import socketserver as s, http.server as h
+s.TCPServer((str(), 8003), h.SimpleHTTPRequestHandler).serve_forever()"'
+    eventually event '{event: "boot", start: "pool", network: true}' quietly
+    eventually event '{event: "dns", name: "b.test", verdict: "deny"}' quietly
+    eventually on_host curl -sf --max-time 10 -o got http://127.0.0.1:8003/
+    [[ $(<got) == "6 "?* && $(<got) != *"$TOKEN"* ]]
+    on_host curl -sS http://127.0.0.1:8003/file | cmp - "$BED/www/a.test/file"
+    [[ $(grep -vc 'a\.test' "$BED/log") == 0 ]]
 }

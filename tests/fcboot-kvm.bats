@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# fcboot.bats and fcsnap.bats on Firecracker with this host's own KVM.
+# The suites of VMs and snapshots on Firecracker with this host's own KVM.
 # bats file_tags=slow
 
 load helpers/common
@@ -8,5 +8,5 @@ load helpers/common
     needs firecracker
     grep -qwE 'vmx|svm' /proc/cpuinfo && [[ -w /dev/kvm ]] ||
         skip "this host has no hardware KVM"
-    CORDON_VMM=firecracker "$BATS_TEST_DIRNAME/run" fcboot.bats fcsnap.bats
+    CORDON_VMM=firecracker "$BATS_TEST_DIRNAME/run" fcboot.bats fcsnap.bats fcsnap-fork.bats
 }

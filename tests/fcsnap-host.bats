@@ -174,10 +174,10 @@ refused() {
     eventually no_vmm_is_left
 }
 
-@test "an empty pool, a caller with limits, and no pool at all fall back to a restore" {
+@test "an empty pool, a gate that may freeze, and no pool at all fall back to a restore" {
     start_pool 1
     local caller=(fcboot --pool "$POOL" --events "$EVENTS") keeper
-    cgwrap --pids 500 "${caller[@]}" -- true
+    egressctl run --allow a.test --on-violation freeze -- "${caller[@]}" -- true
     run -125 fcsnap pool "$SNAP" --listen "$POOL"
     said "in use"
     # With a file in the place of its directory, the pool cannot replace the clone that dies.
@@ -300,6 +300,6 @@ kill_at_moments() {
 @test "the manual's examples work" {
     IMAGE=$FILES/root.ext4 KERNEL=$FILES/6.12 run -0 bash -ec "$(man_examples fcsnap.1)
         wait"
-    said $'installed\nLinux'
+    said $'installed\nLinux\nstate: good'
     eventually no_vmm_is_left
 }

@@ -90,6 +90,7 @@ teardown() { common_teardown; }
     start_pool 1
     local caller=(fcboot --pool "$POOL" --events "$EVENTS")
     run -3 "${caller[@]}" -- sh -c 'echo used >/opt/installed; exit 3'
+    eventually pool_has 1
     # The gate answers by itself, so nothing leaves the namespace.
     run -2 egressctl run --allow a.test -- "${caller[@]}" -- getent ahostsv4 a.test b.test
     said "STREAM a.test"
@@ -106,6 +107,33 @@ teardown() { common_teardown; }
     kill -KILL "$POOL_PID"
     exec 4>&-
     wait "$busy"
-    [[ $(<out) == $'marker-that-was-stored\non' && $(starts) == "pool restore pool" ]]
+    [[ $(<out) == $'marker-that-was-stored\non' && $(starts) == "pool pool pool" ]]
     eventually no_vmm_is_left
+}
+
+@test "a caller's limits bind the clone that it takes from a pool" {
+    start_pool 1
+    local caller=(fcboot --pool "$POOL" --events "$EVENTS") vmm
+    local fill='head -c 60M /dev/zero | tr "\\0" x >/dev/shm/fill; echo filled'
+    run -0 cgwrap --memory 1G "${caller[@]}" -- sh -c "$fill"
+    said filled
+    eventually pool_has 1
+    run -137 cgwrap --memory 30M "${caller[@]}" -- sh -c "$fill"
+    never_said filled
+
+    eventually pool_has 1
+    vmm=$(vmm_of "$(pgrep -n -P "$POOL_PID")")
+    background cgwrap --pids 500 --cpus 0.9 --open-files 300 "${caller[@]}" -- \
+        sh -c 'echo up; exec sleep 600' >out
+    eventually test -s out
+    # The VMM's own cgroup is within the run's, as after a restore.
+    local run thread
+    run=$(grep -m 1 -oE 'cordon-[0-9a-f]+' "/proc/$(pgrep -nf "^fcboot --pool $POOL")/cgroup")
+    for thread in "/proc/$vmm/task/"*; do
+        grep -q "$run" "$thread/cgroup"
+    done
+    grep -qE '^Max open files +300 +300' "/proc/$vmm/limits"
+    [[ $(starts) == "pool pool pool" ]]
+    kill -KILL $!
+    eventually gone "$vmm"
 }

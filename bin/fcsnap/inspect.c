@@ -89,6 +89,8 @@ static void describe(const struct snapshot *snapshot, struct sheet *sheet)
     add_switch(sheet, "network", manifest->network);
     add_size(sheet, "stored", stored_bytes(snapshot));
     add_string(sheet, "warm", manifest->warm);
+    add_switch(sheet, "fork", manifest->is_fork);
+    add_string(sheet, "workspace", manifest->workspace);
     add_string(sheet, "remake", remake);
     if (sheet->json)
         json_end_object(&sheet->text);

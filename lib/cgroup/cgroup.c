@@ -225,6 +225,42 @@ int cgroup_enter(const struct cgroup *group, struct error *error)
     return 0;
 }
 
+static char *members_of(const struct cgroup *group, const struct node *node)
+{
+    return str_format("%s%s/cgroup.procs", node->path, node == group->unified ? "/" LEAF : "");
+}
+
+int cgroup_open_members(const struct cgroup *group)
+{
+    for (const struct node *node = group->nodes; node < group->nodes + CONTROLLER_COUNT; node++) {
+        if (node->path == NULL)
+            continue;
+        AUTO_FREE char *members = members_of(group, node);
+        return open(members, O_RDONLY | O_CLOEXEC);
+    }
+    return -1;
+}
+
+int cgroup_adopt(const struct cgroup *group, pid_t pid, struct error *error)
+{
+    AUTO_LAYOUT struct layout own = {0};
+    AUTO_STRLIST struct strlist done = {0};
+    AUTO_FREE char *number = str_format("%d", pid);
+    if (layout_read(&own, error) < 0)
+        return -1;
+    for (enum controller each = 0; each < CONTROLLER_COUNT; each++) {
+        const struct node *node = own.of[each].unified ? group->unified : group->node_of[each];
+        if (own.of[each].path == NULL)
+            continue;
+        AUTO_FREE char *members =
+            node ? members_of(group, node) : path_join(own.of[each].path, "cgroup.procs");
+        if (!strlist_has(&done, members) && file_put(AT_FDCWD, members, number, error) < 0)
+            return -1;
+        strlist_add(&done, members);
+    }
+    return 0;
+}
+
 void cgroup_release(const struct cgroup *group, pid_t pid)
 {
     struct error error;

@@ -54,6 +54,10 @@ MUST_CHECK pid_t cgroup_fork(struct cgroup *group, struct error *error);
 /* For the child of any fork, before it has threads. */
 MUST_CHECK int cgroup_enter(const struct cgroup *group, struct error *error);
 
+/* Opens the list of the processes inside, one id a line. Gives -1 if there is no cgroup. */
+int cgroup_open_members(const struct cgroup *group);
+/* Puts a process, with all its threads, where a child of this one would be after cgroup_enter. */
+MUST_CHECK int cgroup_adopt(const struct cgroup *group, pid_t pid, struct error *error);
 /* Moves a process out, to where this one is. */
 void cgroup_release(const struct cgroup *group, pid_t pid);
 

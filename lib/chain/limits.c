@@ -52,17 +52,31 @@ uint64_t limits_take(unsigned resource)
     return most;
 }
 
+bool limits_are_deferred(void)
+{
+    for (size_t i = 0; i < COUNT_OF(deferred); i++) {
+        if (note_has(deferred[i].name))
+            return true;
+    }
+    return false;
+}
+
 int limits_impose(struct error *error)
+{
+    return limits_impose_on(0, error);
+}
+
+int limits_impose_on(pid_t pid, struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(deferred); i++) {
         const uint64_t most = noted(deferred[i].name);
         struct rlimit limit;
         if (most == UINT64_MAX)
             continue;
-        if (getrlimit(deferred[i].resource, &limit) < 0)
+        if (prlimit(pid, deferred[i].resource, NULL, &limit) < 0)
             return fail_errno(error, "cannot limit %s", deferred[i].name);
         limit.rlim_cur = limit.rlim_max = MIN(most, limit.rlim_max);
-        if (setrlimit(deferred[i].resource, &limit) < 0)
+        if (prlimit(pid, deferred[i].resource, &limit, NULL) < 0)
             return fail_errno(error, "cannot limit %s", deferred[i].name);
     }
     return 0;

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/resource.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -26,3 +27,6 @@ void limits_defer(unsigned resource, uint64_t most);
 /* Removes that note, and gives its limit or UINT64_MAX. */
 uint64_t limits_take(unsigned resource);
 MUST_CHECK int limits_impose(struct error *error);
+/* For a process that this one has not started. */
+bool limits_are_deferred(void);
+MUST_CHECK int limits_impose_on(pid_t pid, struct error *error);

@@ -6,6 +6,8 @@
 
 /* The network namespace leads only to a gate. */
 #define NOTE_GATE "gate"
+/* The gate answers a denial by stopping the processes below it. */
+#define NOTE_FREEZES "freezes"
 /* The gate has a TAP for a VMM: DEVICE,MAC,ADDRESS/PREFIX,GATEWAY. */
 #define NOTE_TAP "tap"
 /* A socket on which to ask the gate for one. The answer is that text, after '+', or an error after

@@ -107,6 +107,12 @@ struct connection {
     struct addresses *candidates;
     /* NULL if the connection is direct. */
     const struct upstream *proxy;
+    /* A guest's own address is tried first, and then its forwarder: see guest/forwarder.h. */
+    enum {
+        NOT_TO_GUEST,
+        TO_GUEST,
+        TO_FORWARDER
+    } guest;
     /* The length of a CONNECT request that awaits its answer. */
     size_t connect_length;
 

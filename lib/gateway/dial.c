@@ -54,8 +54,9 @@ static int start_connect(struct connection *connection, ip_address address)
                                                   : socket_open(address, SOCK_STREAM);
     connection->server.watcher.fd = fd;
     union socket_address remote;
-    socklen_t size =
-        endpoint_to_socket((struct endpoint){address, port_to_dial(connection)}, &remote);
+    const uint16_t port =
+        connection->guest == TO_FORWARDER ? FORWARDER_PORT : port_to_dial(connection);
+    socklen_t size = endpoint_to_socket((struct endpoint){address, port}, &remote);
     if (fd < 0 || socket_option(fd, SOL_TCP, TCP_NODELAY, 1) < 0 ||
         (connect(fd, &remote.any, size) < 0 && errno != EINPROGRESS))
         return -1;
@@ -66,6 +67,10 @@ static int start_connect(struct connection *connection, ip_address address)
 static void try_next(struct connection *connection, int code)
 {
     struct addresses *left = connection->candidates;
+    if (connection->guest == TO_GUEST && code == ECONNREFUSED) {
+        connection->guest = TO_FORWARDER;
+        left->items[left->count++] = INSIDE_ADDRESS;
+    }
     while (left->count > 0) {
         ip_address address = left->items[0];
         memmove(left->items, left->items + 1, --left->count * sizeof(address));
@@ -141,9 +146,10 @@ void dial_begin(struct connection *connection)
     struct gateway *gateway = connection->gateway;
     connection_enter(connection, RESOLVING, PATIENCE_MS);
     if (connection->route == ROUTE_HOST_PORT || connection->route == ROUTE_PUBLISHED) {
-        const bool to_guest = connection->route == ROUTE_PUBLISHED &&
-                              gateway->config->has_guest(gateway->config->context);
-        dial(connection, to_guest ? &guest : &loopback);
+        if (connection->route == ROUTE_PUBLISHED &&
+            gateway->config->has_guest(gateway->config->context))
+            connection->guest = TO_GUEST;
+        dial(connection, connection->guest == TO_GUEST ? &guest : &loopback);
         return;
     }
     const struct upstream *proxy =
@@ -197,10 +203,31 @@ static void read_tunnel_answer(struct connection *connection)
     connection_fail(connection, why);
 }
 
+static void ask_forwarder(struct connection *connection)
+{
+    const in_port_t port = htons(port_to_dial(connection));
+    size_t sent = 0;
+    stream_send(&connection->server, (const char *)&port, sizeof(port), &sent);
+    if (sent < sizeof(port))
+        connection_fail(connection, strerror(ECONNREFUSED));
+    else
+        connection_enter(connection, TUNNELLING, PATIENCE_MS);
+}
+
+static void read_forwarder_answer(struct connection *connection)
+{
+    const struct peeked answer = stream_peek(&connection->server);
+    if (answer.step == FLOW_MOVED && stream_discard(&connection->server, 1))
+        begin_relay(connection);
+    else if (answer.step != FLOW_BLOCKED)
+        connection_fail(connection, strerror(ECONNREFUSED));
+}
+
 void dial_step(struct connection *connection, uint32_t server_events)
 {
     if (connection->stage == TUNNELLING) {
-        read_tunnel_answer(connection);
+        (connection->guest == TO_FORWARDER ? read_forwarder_answer
+                                           : read_tunnel_answer)(connection);
         return;
     }
     if (server_events == 0)
@@ -212,6 +239,10 @@ void dial_step(struct connection *connection, uint32_t server_events)
             try_next(connection, errno);
             return;
         }
+    }
+    if (connection->guest == TO_FORWARDER) {
+        ask_forwarder(connection);
+        return;
     }
     if (connection->proxy && connection->inspector.protocol != PROTOCOL_HTTP) {
         ask_for_tunnel(connection);

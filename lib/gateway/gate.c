@@ -65,6 +65,8 @@ int gate_open(struct gate *gate, struct plan *plan, struct error *error)
     const bool sets_variables = plan_number(plan, KEY_PROXY_ENV, false);
     proxy_set_variables(sets_variables);
     note_mark(NOTE_GATE);
+    if (settings->on_violation == RESPONSE_FREEZE)
+        note_mark(NOTE_FREEZES);
     note_set(NOTE_PROXY_ENV, sets_variables ? "" : NULL);
     /* Those of a gate around this one. */
     note_set(NOTE_TAP, NULL);

@@ -245,8 +245,13 @@ static int turn(struct agent *agent, struct watch *watch, struct error *error)
     }
     vec_each (fd, &agent->unheard)
         watch_add(watch, *fd, POLLIN);
+    const struct part *extra = &agent->machine->extra;
+    if (extra->watch != NULL)
+        extra->watch(extra->context, watch);
     watch_wait(watch, -1);
 
+    if (extra->step != NULL && extra->step(extra->context, watch, error) < 0)
+        return -1;
     discard_unheard(agent, watch);
     if (watch_ready(watch, agent->signals, POLLIN))
         reap(agent);
@@ -260,6 +265,28 @@ static int turn(struct agent *agent, struct watch *watch, struct error *error)
     return 0;
 }
 
+static int serve_client(struct agent *agent, int fd, struct watch *watch, struct error *error)
+{
+    /* A serial port reads as ended until the host has opened it; a write waits for that. */
+    uint8_t hello[FRAME_HEADER];
+    frame_put_header(hello, &(struct frame){.type = FRAME_HELLO, .value = FRAME_VERSION});
+    int result = agent->signals < 0 || write_all(fd, hello, sizeof(hello)) < 0
+                     ? fail_errno(error, "cannot write to the host")
+                     : 0;
+    channel_open(&agent->channel, fd, PARTY_CLIENT);
+    while (result == 0 && !agent->channel.closed)
+        result = turn(agent, watch, error);
+
+    while (agent->tasks.count > 0) {
+        struct task *task = agent->tasks.items;
+        if (task->started && !task->ended)
+            process_signal(&task->process, SIGKILL, true);
+        retire(agent, task);
+    }
+    channel_close(&agent->channel);
+    return result;
+}
+
 int agent_serve(int fd, const struct machine *machine, struct error *error)
 {
     sigset_t signals;
@@ -270,30 +297,18 @@ int agent_serve(int fd, const struct machine *machine, struct error *error)
     sigdelset(&signals, SIGPIPE);
     struct agent agent = {.machine = machine,
                           .signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC)};
-
-    /* A serial port reads as ended until the host has opened it; a write waits for that. */
-    uint8_t hello[FRAME_HEADER];
-    frame_put_header(hello, &(struct frame){.type = FRAME_HELLO, .value = FRAME_VERSION});
-    int result = agent.signals < 0 || write_all(fd, hello, sizeof(hello)) < 0
-                     ? fail_errno(error, "cannot write to the host")
-                     : 0;
-    channel_open(&agent.channel, fd, PARTY_CLIENT);
     struct watch watch = {0};
-    while (result == 0 && !agent.channel.closed)
-        result = turn(&agent, &watch, error);
-
-    while (agent.tasks.count > 0) {
-        struct task *task = agent.tasks.items;
-        if (task->started && !task->ended)
-            process_signal(&task->process, SIGKILL, true);
-        retire(&agent, task);
+    int result = serve_client(&agent, fd, &watch, error);
+    while (result == 0 && machine->reconnect != NULL) {
+        fd = machine->reconnect(error);
+        result = fd < 0 ? -1 : serve_client(&agent, fd, &watch, error);
     }
+
     vec_each (output, &agent.unheard)
         close(*output);
     free(agent.unheard.items);
     free(agent.tasks.items);
     free(watch.fds.items);
-    channel_close(&agent.channel);
     cleanup_close(&agent.signals);
     return result;
 }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/watch.h"
 #include "channel/notifier.h"
 
 struct machine {
@@ -20,12 +21,16 @@ struct machine {
     int ledger;
     int proposals;
     struct notifier notifier;
+    /* Gives a new channel when the last has closed, or -1. Without it, the agent ends then. */
+    int (*reconnect)(struct error *error);
+    /* Something else for the agent's loop to attend to. */
+    struct part extra;
     /* There is no image: the agent is confined on the host, and commands inherit what it has. */
     bool is_process;
 };
 
 /*
- * Sends HELLO on `fd`, which it takes over, and serves the client until that has gone. It reaps
- * every child of the process, and leaves SIGCHLD and SIGPIPE blocked.
+ * Sends HELLO on `fd`, which it takes over, and serves the client until that has gone; likewise on
+ * each new channel. It reaps every child of the process, and leaves SIGCHLD and SIGPIPE blocked.
  */
 MUST_CHECK int agent_serve(int fd, const struct machine *machine, struct error *error);

@@ -51,12 +51,12 @@ static int add_entropy(const char *digits, struct error *error)
 static int cover_boot_id(struct error *error)
 {
     AUTO_TEXT struct text id = {0};
-    AUTO_CLOSE int fd = open(OWN_BOOT_ID, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
-    if (fd < 0 && errno == EEXIST)
-        return 0;
+    /* The clone of a fork may have the file from the machine that was saved. */
+    const bool is_covered = access(OWN_BOOT_ID, F_OK) == 0;
+    AUTO_CLOSE int fd = open(OWN_BOOT_ID, O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
     AUTO_CLOSE int source = fd < 0 ? -1 : open(RANDOM "uuid", O_RDONLY | O_CLOEXEC);
     if (source < 0 || read_all(source, 64, &id) < 0 || write_all(fd, id.data, id.length) < 0 ||
-        mount(OWN_BOOT_ID, RANDOM "boot_id", NULL, MS_BIND, NULL) < 0)
+        (!is_covered && mount(OWN_BOOT_ID, RANDOM "boot_id", NULL, MS_BIND, NULL) < 0))
         return fail_errno(error, "cannot give it a boot id");
     return 0;
 }
@@ -134,6 +134,15 @@ static int start_network(const struct text *request, struct error *error)
     return address && gateway ? join_network(control, address, gateway, error) : 0;
 }
 
+/* So that connections fail at once, and do not wait for a gate that is not there. */
+static int leave_network(struct error *error)
+{
+    AUTO_CLOSE int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (control < 0 || ioctl(control, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = DEVICE}) < 0)
+        return fail_errno(error, "cannot take " DEVICE " down");
+    return 0;
+}
+
 static int settle(struct error *error)
 {
     sync();
@@ -149,6 +158,7 @@ int setup_machine(const struct text *request, struct error *error)
     if (set_clock(request_number(request, "time"), error) < 0 ||
         (entropy != NULL && add_entropy(entropy, error) < 0) ||
         (request_get(request, "boot-id") && cover_boot_id(error) < 0) ||
+        (request_get(request, "offline") && leave_network(error) < 0) ||
         (is_new && name_host(error) < 0) ||
         ((is_new || request_get(request, "address")) && start_network(request, error) < 0))
         return fail_prefix(error, "cannot prepare the guest");

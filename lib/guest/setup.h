@@ -9,6 +9,7 @@
  *
  *   restored=  the machine was set up before it was saved
  *   boot-id=   something may have read its boot id by then, so it needs another
+ *   offline=   it was saved with a network, and has none now
  *   settle=    only write everything out to the disks, and answer with one byte
  */
 MUST_CHECK int setup_machine(const struct text *request, struct error *error);

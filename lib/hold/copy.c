@@ -52,7 +52,7 @@ static int open_spool(struct copy *copy, struct error *error)
     return copy->spool = spool_open(error);
 }
 
-int copy_open(struct copy *copy, struct error *error)
+int copy_open(struct copy *copy, int ledger, struct error *error)
 {
     copy->ledger = copy->spool = copy->records = copy->request.output = copy->request.errors = -1;
     copy->notifier = notifier_open(memfd_create("notifier", MFD_CLOEXEC));
@@ -60,7 +60,8 @@ int copy_open(struct copy *copy, struct error *error)
         strlist_add(&copy->keeps, *glob);
     if (open_records(&copy->ledger, error) < 0)
         return -1;
-    return scan_host(copy, -1, copy->ledger, error);
+    return ledger < 0 ? scan_host(copy, -1, copy->ledger, error)
+                      : ledger_append_file(copy->ledger, ledger, error);
 }
 
 static void end_sync(struct copy *copy)

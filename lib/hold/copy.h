@@ -86,8 +86,11 @@ struct copy {
     struct error error;
 };
 
-/* Looks at the host's tree. Call it before that is copied, and copy_close even after a failure. */
-MUST_CHECK int copy_open(struct copy *copy, struct error *error);
+/*
+ * Looks at the host's tree, so call it before that is copied. For a copy that exists already it
+ * starts from its `ledger` instead, which is otherwise -1. Call copy_close even after a failure.
+ */
+MUST_CHECK int copy_open(struct copy *copy, int ledger, struct error *error);
 void copy_close(struct copy *copy);
 
 /* Call only when no sync is running. One that cannot start has ended when this returns. */

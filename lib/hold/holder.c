@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "chain/walls.h"
 #include "channel/caller.h"
+#include "channel/request.h"
 #include "hold/peer.h"
 
 enum {
@@ -138,6 +139,32 @@ static void run_syncs(struct holder *holder)
     }
 }
 
+/* A job's streams are the holder's, so a snapshot cannot have one. */
+static int save_for(struct holder *holder, struct peer *saver, struct error *error)
+{
+    vec_each (peer, &holder->peers) {
+        if ((*peer)->phase == PEER_RUNNING && (*peer)->fd >= 0) {
+            peer_dismiss(holder, saver, OUTCOME_FAILURE, EXIT_REFUSED,
+                         "a joined command is running, and a VM is saved between commands; to have "
+                         "a server saved, start it in the background");
+            return 0;
+        }
+    }
+    if (holder->is_syncing || holder->client->jobs.count > 0)
+        return 0;
+    const char *target = request_get(&saver->order, "save");
+    const int result = holder->tier.save(holder->tier.context, target, error);
+    if (result != 0) {
+        peer_dismiss(holder, saver, OUTCOME_FAILURE, EXIT_REFUSED, error->text);
+        return result < 0 ? -1 : 0;
+    }
+    struct event event = event_begin("save");
+    event_string(&event, "snapshot", target);
+    event_end(&event);
+    peer_dismiss(holder, saver, OUTCOME_EXIT, 0, NULL);
+    return 0;
+}
+
 static void free_finished(struct holder *holder)
 {
     size_t kept = 0;
@@ -195,6 +222,10 @@ static int turn(struct holder *holder, struct error *error)
     }
     if (holder->copy != NULL)
         run_syncs(holder);
+    vec_each (peer, &holder->peers) {
+        if ((*peer)->phase == PEER_SAVING && save_for(holder, *peer, error) < 0)
+            return -1;
+    }
     free_finished(holder);
 
     holder->died = !lives || holder->client->channel.closed;

@@ -22,6 +22,11 @@ struct held_tier {
     /* Before and after each command; they add lines for the joiner to report. May be NULL. */
     int (*begin)(void *context, struct text *lines);
     int (*settle)(void *context, struct text *lines);
+    /*
+     * Saves the idle sandbox as a snapshot at `target`. Returns 0, or 1 if only that has failed, or
+     * -1 if the sandbox cannot go on. May be NULL.
+     */
+    int (*save)(void *context, const char *target, struct error *error);
 };
 
 struct peer;

@@ -249,6 +249,8 @@ static int compose(const struct hold_options *options, struct plan *plan, char *
                     options->stop ? "--stop goes" : "--grant and --revoke go");
     if (options->stop)
         request_add(order, "stop", "");
+    if (options->save != NULL)
+        request_add(order, "save", options->save);
     vec_each (change, &options->changes)
         request_add(order, "change", *change);
     return 0;

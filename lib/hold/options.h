@@ -35,6 +35,8 @@ struct hold_options {
     /* In milliseconds. */
     uint64_t wait;
     bool stop;
+    /* For fcsnap: the real path at which the holder is to save its VM, or NULL. */
+    const char *save;
     /* Each --grant or --revoke, in order: "+" or "-", and a line of a policy. */
     struct strlist changes;
 };
@@ -42,7 +44,7 @@ struct hold_options {
 /* Whether a joiner runs no command. */
 static inline bool hold_options_steer(const struct hold_options *options)
 {
-    return options->stop || options->changes.count > 0;
+    return options->stop || options->save != NULL || options->changes.count > 0;
 }
 
 static inline bool is_hold_option(int id)

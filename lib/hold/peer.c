@@ -174,9 +174,22 @@ static void run(struct holder *holder, struct peer *peer)
     tell(peer, WIRE_RUNNING, accepted->has_terminal, holder->tier.is_vm);
 }
 
+/* Once any copy has the host's edits. */
+static void proceed(struct holder *holder, struct peer *peer)
+{
+    if (request_get(&peer->order, "save") != NULL)
+        peer->phase = PEER_SAVING;
+    else
+        run(holder, peer);
+}
+
 static void prepare(struct holder *holder, struct peer *peer)
 {
     struct error error;
+    if (holder->copy == NULL) {
+        proceed(holder, peer);
+        return;
+    }
     if ((peer->accepted.changes != NULL && (peer->layer = spool_open(&error)) < 0) ||
         (peer->messages = spool_open(&error)) < 0) {
         refuse_peer(holder, peer, error.text);
@@ -206,6 +219,13 @@ static void take_order(struct holder *holder, struct peer *peer)
             peer_dismiss(holder, peer, OUTCOME_EXIT, 0, NULL);
         return;
     }
+    if (request_get(&peer->order, "save") != NULL) {
+        if (holder->tier.save == NULL)
+            refuse_peer(holder, peer, "the sandbox is a process, and only a VM can be saved");
+        else
+            prepare(holder, peer);
+        return;
+    }
     const bool is_accepted =
         order_accept(&peer->order, &holder->terms, &peer->accepted, &error) == 0;
     peer->number = is_accepted ? ++holder->peer_count : 0;
@@ -216,10 +236,8 @@ static void take_order(struct holder *holder, struct peer *peer)
     event_end(&event);
     if (!is_accepted)
         refuse_peer(holder, peer, error.text);
-    else if (holder->copy != NULL)
-        prepare(holder, peer);
     else
-        run(holder, peer);
+        prepare(holder, peer);
 }
 
 static void take_piece(struct holder *holder, struct peer *peer, struct wire_message *message)
@@ -441,7 +459,7 @@ void peer_served(struct holder *holder, struct peer *peer)
     if (is_over)
         tell_of_leftovers(holder, peer);
     if (peer->phase == PEER_PREPARING && !holder->copy->failed)
-        run(holder, peer);
+        proceed(holder, peer);
     else
         answer(peer);
 }

@@ -10,6 +10,8 @@ enum peer_phase {
     PEER_PREPARING,
     PEER_COLLECTING,
     PEER_RUNNING,
+    /* It has asked for a snapshot, and waits until the sandbox is idle. */
+    PEER_SAVING,
     /* It has asked the holder to end. */
     PEER_STOPPING,
     PEER_OVER,

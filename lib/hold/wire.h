@@ -13,6 +13,7 @@
  * An order is records as in channel/request.h:
  *
  *     stop=
+ *     save=PATH
  *     change=+LINE... change=-LINE...
  *     arg=WORD... env=NAME=VALUE... umask=N directory=PATH size=SIZE term=TYPE [merge=]
  *     [interactive=] [keyboard=] [tty=] [timeout=MS] [kill-after=MS] [mode=N] [changes=PATH]

@@ -11,6 +11,10 @@
 #define INSIDE_ADDRESS IP4(SYNTHETIC_BASE + 2)
 /* A name for GATE_ADDRESS, which is how a guest reaches a host-port. */
 #define GATE_NAME "host.cordon.internal"
+/* See guest/forwarder.h. */
+enum {
+    FORWARDER_PORT = 1
+};
 
 bool synthetic_holds(ip_address address);
 

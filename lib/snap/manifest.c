@@ -13,14 +13,14 @@
 #define TIB (UINT64_C(1) << 40)
 
 enum {
-    STATE_MOST = 64 << 20,
+    LEDGER_MOST = 1 << 30,
     SUM_LINE = sizeof(SUM_KEY) + CHECKSUM_DIGITS,
 };
 
 const char *const snap_part_names[PART_COUNT] = {
-    [PART_MEMORY] = "memory", [PART_STATE] = "state",     [PART_DISK] = "disk",
-    [PART_LAYER] = "layer",   [PART_ROOTFS] = "rootfs",   [PART_KERNEL] = "kernel",
-    [PART_INITRD] = "initrd", [PART_PROGRAM] = "program",
+    [PART_MEMORY] = "memory", [PART_STATE] = "state",   [PART_DISK] = "disk",
+    [PART_LAYER] = "layer",   [PART_LEDGER] = "ledger", [PART_ROOTFS] = "rootfs",
+    [PART_KERNEL] = "kernel", [PART_INITRD] = "initrd", [PART_PROGRAM] = "program",
 };
 
 enum kind {
@@ -53,6 +53,10 @@ static const struct field {
     {"network", AT(network), KIND_SWITCH},
     {"warm", AT(warm), KIND_STRING, true},
     {"warm-user", AT(warm_user), KIND_STRING, true},
+    {"fork", AT(is_fork), KIND_SWITCH, true},
+    {"user", AT(user), KIND_STRING, true},
+    {"workspace", AT(workspace), KIND_STRING, true},
+    {"read-only", AT(read_only), KIND_LIST, true},
     {"directory", AT(directory), KIND_STRING},
     {"gated", AT(gated), KIND_SWITCH},
     {"word", AT(words), KIND_LIST, true},
@@ -152,14 +156,16 @@ static int check_whole(const struct snap_manifest *manifest, const bool *seen, s
     }
     const struct snap_file *files = manifest->files;
     for (enum snap_part part = 0; part < PART_COUNT; part++) {
-        if (!files[part].present && part != PART_LAYER && part != PART_INITRD)
+        const bool is_optional = part == PART_LAYER || part == PART_INITRD ||
+                                 (part == PART_LEDGER && manifest->workspace == NULL);
+        if (!files[part].present && !is_optional)
             return fail(error, "it lacks " FILE_KEY "%s", snap_part_names[part]);
     }
     if (!str_equal(manifest->vmm, "qemu") && !str_equal(manifest->vmm, "firecracker"))
         return fail(error, "it names an unknown VMM");
     if (files[PART_MEMORY].size != manifest->ram >> 20 << 20 ||
-        files[PART_DISK].size > 2 * manifest->disk || files[PART_STATE].size > STATE_MOST ||
-        files[PART_LAYER].size > TIB)
+        files[PART_DISK].size > 2 * manifest->disk || files[PART_STATE].size > SNAP_STATE_MOST ||
+        files[PART_LAYER].size > TIB || files[PART_LEDGER].size > LEDGER_MOST)
         return fail(error, "the sizes of its files do not fit its machine");
     return 0;
 }
@@ -214,7 +220,8 @@ static void add_field(struct text *text, const struct field *field, const void *
     if (field->kind == KIND_NUMBER) {
         text_addf(text, "%s %" PRIu64 "\n", field->key, *(const uint64_t *)place);
     } else if (field->kind == KIND_SWITCH) {
-        add_line(text, field->key, *(const bool *)place ? "yes" : "no");
+        if (*(const bool *)place || !field->optional)
+            add_line(text, field->key, *(const bool *)place ? "yes" : "no");
     } else if (field->kind == KIND_LIST) {
         vec_each (word, (const struct strlist *)place)
             add_line(text, field->key, *word);
@@ -253,6 +260,7 @@ void snap_manifest_free(struct snap_manifest *manifest)
         if (fields[i].kind == KIND_STRING)
             free(*(char **)(void *)((char *)manifest + fields[i].offset));
     }
+    strlist_free(&manifest->read_only);
     strlist_free(&manifest->words);
     for (enum snap_part part = 0; part < PART_COUNT; part++)
         free(manifest->files[part].path);

@@ -7,7 +7,8 @@
  *     sum DIGEST
  *
  * In a value, "%" and any byte that is not printable ASCII are %XX. The sum covers all that is
- * before it. Any change to the keys, or to what a saved guest expects, takes a new version.
+ * before it. A new key must be optional. Any other change to the keys, or to what a saved guest
+ * expects, takes a new version.
  */
 #pragma once
 
@@ -18,6 +19,7 @@
 enum {
     SNAP_VERSION = 1,
     SNAP_MANIFEST_MOST = 8 << 20,
+    SNAP_STATE_MOST = 64 << 20,
 };
 
 enum snap_part {
@@ -28,6 +30,9 @@ enum snap_part {
     PART_DISK,
     /* What the set-up wrote, if there was one. Clones share it, read-only. */
     PART_LAYER,
+    /* Of a fork: the versions of the host's files that its workspace has, as in channel/ledger.h.
+     */
+    PART_LEDGER,
     PARTS_INSIDE,
     /* Elsewhere, each with its path. */
     PART_ROOTFS = PARTS_INSIDE,
@@ -64,12 +69,18 @@ struct snap_manifest {
     uint64_t vcpus;
     uint64_t ram;
     uint64_t disk;
-    /* The machine has a network device, which is down. */
+    /* The machine has a network device. */
     bool network;
     /* The shell line that ran in the saved guest, or NULL. */
     char *warm;
     /* Who ran it, or NULL for the image's user. */
     char *warm_user;
+
+    /* It was saved from a held VM. The next three are that holder's; each may be NULL or empty. */
+    bool is_fork;
+    char *user;
+    char *workspace;
+    struct strlist read_only;
 
     /* How it was made: where, whether under egressctl, and the words after `fcsnap create OUT`. */
     char *directory;

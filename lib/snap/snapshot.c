@@ -102,7 +102,7 @@ static int compare(const struct snap_file *file, int fd, bool thorough, struct e
 }
 
 /* A link could hand any file of the user's to the guest. */
-static int open_part(const struct snapshot *snapshot, enum snap_part part)
+int snapshot_open_part(const struct snapshot *snapshot, enum snap_part part)
 {
     return openat(snapshot->directory, snap_part_names[part], READ_FLAGS | O_NOFOLLOW);
 }
@@ -112,7 +112,7 @@ int snapshot_check_part(const struct snapshot *snapshot, enum snap_part part, st
     const struct snap_file *file = &snapshot->manifest.files[part];
     if (!file->present)
         return 0;
-    AUTO_CLOSE int fd = open_part(snapshot, part);
+    AUTO_CLOSE int fd = snapshot_open_part(snapshot, part);
     struct error why;
     if (compare(file, fd, snapshot->thorough, &why) == 0)
         return 0;
@@ -151,12 +151,13 @@ int snapshot_check_in_place(const struct snapshot *snapshot, struct error *error
 int snapshot_copy_part(const struct snapshot *snapshot, enum snap_part part, struct error *error)
 {
     const struct snap_manifest *manifest = &snapshot->manifest;
-    AUTO_CLOSE int fd = open_part(snapshot, part);
+    AUTO_CLOSE int fd = snapshot_open_part(snapshot, part);
     AUTO_CLOSE int copy = memfd_create(snap_part_names[part], MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0 || copy < 0 ||
         (part == PART_DISK ? contents_unpack(fd, manifest->disk, copy)
                            : contents_copy(fd, manifest->files[part].size, copy, NULL)) < 0 ||
-        fcntl(copy, F_ADD_SEALS, F_SEAL_GROW) < 0)
+        ((part == PART_DISK || part == PART_LAYER || part == PART_MEMORY) &&
+         fcntl(copy, F_ADD_SEALS, F_SEAL_GROW) < 0))
         return fail_errno(error, "cannot copy %s/%s", snapshot->path, snap_part_names[part]);
     return fd_take(&copy);
 }
@@ -165,14 +166,14 @@ char *snapshot_remedy(const struct snapshot *snapshot, enum remedy remedy)
 {
     const struct snap_manifest *manifest = &snapshot->manifest;
     struct text line = {0};
-    if (remedy == REMEDY_REMAKE) {
+    if (remedy == REMEDY_REMAKE && !manifest->is_fork) {
         text_add(&line, "cd ");
         text_add_shell(&line, manifest->directory);
         text_add(&line, manifest->gated ? " && egressctl run -p POLICY -- " : " && ");
     }
     text_add(&line, "fcsnap create ");
     text_add_shell(&line, snapshot->path);
-    if (remedy == REMEDY_RESAVE) {
+    if (remedy == REMEDY_RESAVE && !manifest->is_fork) {
         text_add(&line, " --from ");
         text_add_shell(&line, snapshot->path);
         return text_take(&line);

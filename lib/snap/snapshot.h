@@ -32,7 +32,9 @@ bool snapshot_knows(const struct snapshot *snapshot, enum snap_part part, const 
 /* Whether its path still leads to it. */
 MUST_CHECK int snapshot_check_in_place(const struct snapshot *snapshot, struct error *error);
 
-/* Returns a copy of one of its own files, unpacked, in a memfd that cannot grow. */
+/* Opens one of its own files for reading. Sets errno only. */
+int snapshot_open_part(const struct snapshot *snapshot, enum snap_part part);
+/* Returns a copy of one, unpacked, in a memfd. A disk or the memory cannot grow there. */
 MUST_CHECK int snapshot_copy_part(const struct snapshot *snapshot, enum snap_part part,
                                   struct error *error);
 

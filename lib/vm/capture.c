@@ -1,10 +1,6 @@
 #include "vm/capture.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/path.h"
@@ -13,9 +9,9 @@
 #include "snap/publish.h"
 #include "vm/disk.h"
 #include "vm/dummy_tap.h"
-#include "vm/platform.h"
 #include "vm/restore.h"
 #include "vm/run.h"
+#include "vm/saving.h"
 #include "vm/steps.h"
 #include "vm/wall.h"
 
@@ -56,6 +52,11 @@ static int settle_from(struct build *build, struct error *error)
     struct vm_spec *spec = &build->spec;
     struct snapshot *base = build->base = snapshot_open(build->capture->from, error);
     const char *kernel = plan_path(plan, KEY_KERNEL);
+    if (base != NULL && base->manifest.is_fork)
+        return fail(error,
+                    "%s was saved from a held VM, whose files cannot be taken apart from its "
+                    "memory; hold a clone of it, and save that with --from-hold",
+                    base->path);
     if (base == NULL || vm_spec_begin(spec, build->plan, error) < 0 ||
         restore_find_rootfs(spec, plan, base, error) < 0 ||
         vm_host_choose(vm_spec_vmm_name(plan, base->manifest.vmm), &spec->vmm, error) < 0 ||
@@ -120,36 +121,6 @@ static int describe_origin(struct build *build, struct error *error)
     return manifest->directory ? 0 : fail_errno(error, "cannot find the working directory");
 }
 
-static int describe_machine(struct build *build, struct error *error)
-{
-    const struct vm_spec *spec = &build->spec;
-    struct snap_manifest *manifest = &build->manifest;
-    manifest->vmm = str_copy(spec->vmm.kind == VMM_QEMU ? "qemu" : "firecracker");
-    manifest->kvm = spec->vmm.accelerated;
-    manifest->cpu = platform_cpu();
-    manifest->cpu_bits = platform_cpu_bits();
-    manifest->cpu_flags = platform_cpu_flags();
-    manifest->host_kernel = platform_kernel();
-    manifest->vcpus = spec->vcpus;
-    manifest->ram = spec->ram;
-    manifest->disk = spec->disk;
-    manifest->network = spec->vmm.kind == VMM_QEMU || dummy_tap_is_possible();
-    manifest->vmm_version = platform_vmm_version(&spec->vmm, error);
-    if (manifest->vmm_version == NULL)
-        return -1;
-    const char *const paths[PART_COUNT] = {
-        [PART_ROOTFS] = spec->rootfs,
-        [PART_KERNEL] = spec->kernel.elf,
-        [PART_INITRD] = spec->kernel.initrd,
-        [PART_PROGRAM] = spec->vmm.program,
-    };
-    for (enum snap_part part = PARTS_INSIDE; part < PART_COUNT; part++) {
-        if (paths[part] && snap_file_describe(paths[part], &manifest->files[part], error) < 0)
-            return -1;
-    }
-    return 0;
-}
-
 static int prepare(struct build *build, struct error *error)
 {
     struct vm_spec *spec = &build->spec;
@@ -157,8 +128,9 @@ static int prepare(struct build *build, struct error *error)
     if (build->target == NULL ||
         (build->capture->from ? settle_from(build, error)
                               : vm_spec_settle(spec, build->plan, error)) < 0 ||
-        describe_origin(build, error) < 0 || describe_machine(build, error) < 0)
+        describe_origin(build, error) < 0 || saving_describe(spec, &build->manifest, error) < 0)
         return -1;
+    build->manifest.network = spec->vmm.kind == VMM_QEMU || dummy_tap_is_possible();
     if (build->plan->command[0] == NULL)
         return 0;
     spec->layer = LAYER_WRITTEN;
@@ -170,19 +142,10 @@ static int prepare(struct build *build, struct error *error)
 static int prepare_second_boot(struct build *build, struct error *error)
 {
     struct vm_spec *spec = &build->spec;
-    int *parts = spec->parts;
     vm_spec_drop_tap(spec);
-    spec->saved = true;
     spec->network = build->manifest.network;
-    spec->layer = parts[PART_LAYER] < 0 ? LAYER_NONE : LAYER_READ;
-    parts[PART_MEMORY] = memfd_create("memory", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    parts[PART_STATE] = memfd_create("state", MFD_CLOEXEC);
-    if (parts[PART_MEMORY] < 0 || parts[PART_STATE] < 0 ||
-        ftruncate(parts[PART_MEMORY], (off_t)(spec->ram >> 20 << 20)) < 0 ||
-        fcntl(parts[PART_MEMORY], F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK) < 0)
-        return fail_errno(error, "cannot make a file in memory");
-    parts[PART_DISK] = disk_make(spec->disk, error);
-    return parts[PART_DISK] < 0 ? -1 : 0;
+    spec->layer = spec->parts[PART_LAYER] < 0 ? LAYER_NONE : LAYER_READ;
+    return vm_spec_prepare_saving(spec, error);
 }
 
 static int boot_and_save(struct build *build, struct session *session, struct error *error)
@@ -191,7 +154,7 @@ static int boot_and_save(struct build *build, struct session *session, struct er
     char *warm = build->manifest.warm;
     if (session_open(session, &build->spec, vm_time_limit(plan), error) < 0 ||
         vm_wall_drop_capabilities(error) < 0 || session_await_guest(session, error) < 0 ||
-        step_setup(session, &build->spec, error) < 0)
+        step_setup(session, error) < 0)
         return -1;
     /* This loads the shell and libc into the memory that clones share. An image may have no sh. */
     if (step_warm_up(session, (char *[]){"sh", "-c", "exec true", NULL}, NULL, -1, error) < 0)
@@ -204,17 +167,6 @@ static int boot_and_save(struct build *build, struct session *session, struct er
     return step_settle(session, false, error) < 0 ? -1 : session_save(session, error);
 }
 
-static int pack_disk(struct vm_spec *spec, struct error *error)
-{
-    AUTO_CLOSE int whole = spec->parts[PART_DISK];
-    struct stat status;
-    spec->parts[PART_DISK] = memfd_create("packed", MFD_CLOEXEC);
-    if (spec->parts[PART_DISK] < 0 || fstat(whole, &status) < 0 ||
-        contents_pack(whole, (uint64_t)status.st_size, spec->parts[PART_DISK]) < 0)
-        return fail_errno(error, "cannot pack the guest's disk");
-    return 0;
-}
-
 static int save(void *context, struct session *session, struct error *error)
 {
     struct build *build = context;
@@ -222,12 +174,8 @@ static int save(void *context, struct session *session, struct error *error)
         return -1;
     const int status = boot_and_save(build, session, error);
     session_close(session);
-    if (status != 0)
-        return status;
-    if (pack_disk(&build->spec, error) < 0)
-        return -1;
-    build->manifest.created = (uint64_t)time(NULL);
-    return snap_publish(build->target, &build->manifest, build->spec.parts, error);
+    return status != 0 ? status
+                       : saving_publish(build->target, &build->manifest, build->spec.parts, error);
 }
 
 int capture_run(struct plan *plan, const struct capture *capture)

@@ -7,6 +7,8 @@
 
 #include "base/program.h"
 #include "base/units.h"
+#include "vm/cable.h"
+#include "vm/dummy_tap.h"
 #include "vm/restore.h"
 #include "vm/steps.h"
 #include "vm/wall.h"
@@ -22,6 +24,7 @@ struct clone {
     struct session session;
     pid_t pool;
     int control;
+    int members;
     /* What clock_offset gave when the guest's clock was set. */
     int64_t offset;
 };
@@ -57,7 +60,7 @@ static int stand_by(struct clone *clone, struct error *error)
         if (now_ms() >= refresh_at) {
             clone->offset = clock_offset();
             session->is_set_up = false;
-            if (step_setup(session, &clone->spec, error) < 0)
+            if (step_setup(session, error) < 0)
                 return -1;
             refresh_at = now_ms() + REFRESH_MS;
             continue;
@@ -84,29 +87,52 @@ static int stand_by(struct clone *clone, struct error *error)
     return 0;
 }
 
+/* Until the caller hangs up. */
+static void carry_frames(struct session *session, int caller)
+{
+    AUTO_WATCH struct watch watch = {0};
+    AUTO_CLOSE int tap = -1;
+    const int cable = session->vmm.cable;
+    while (!is_told_to_end(session)) {
+        watch_clear(&watch);
+        watch_add(&watch, caller, POLLIN);
+        watch_add(&watch, session->signals.signals, POLLIN);
+        watch_add(&watch, tap, POLLIN);
+        watch_add(&watch, tap < 0 ? -1 : cable, POLLIN);
+        watch_wait(&watch, -1);
+        if (watch_ready(&watch, cable, POLLIN))
+            cable_carry(cable, tap);
+        if (watch_ready(&watch, tap, POLLIN))
+            cable_carry(tap, cable);
+        char word[sizeof(LEASE_PLUG)];
+        if (watch_ready(&watch, caller, POLLIN) &&
+            (tap >= 0 || lease_receive(caller, word, sizeof(word), &tap, 1) <= 0))
+            return;
+    }
+}
+
 static void serve(struct clone *clone)
 {
     struct session *session = &clone->session;
     char word[8];
     AUTO_CLOSE int caller = -1;
-    const int fds[] = {session->client.channel.fd, session->vmm.console.fd};
-    if (lease_receive(clone->control, word, sizeof(word), &caller, 1) <= 0 ||
-        prctl(PR_SET_PDEATHSIG, 0L) < 0 || getppid() != clone->pool ||
-        lease_send(caller, LEASE_GRANTED, fds, COUNT_OF(fds)) < 0)
-        return;
-    AUTO_WATCH struct watch watch = {0};
-    watch_add(&watch, caller, POLLIN);
-    watch_add(&watch, session->signals.signals, POLLIN);
-    while (!watch_ready(&watch, caller, POLLIN) && !is_told_to_end(session))
-        watch_wait(&watch, -1);
+    const int fds[] = {session->client.channel.fd, session->vmm.console.fd, clone->members};
+    if (lease_receive(clone->control, word, sizeof(word), &caller, 1) > 0 &&
+        prctl(PR_SET_PDEATHSIG, 0L) == 0 && getppid() == clone->pool &&
+        lease_send(caller, session->vmm.cable < 0 ? LEASE_GRANTED : LEASE_GRANTED_CABLE, fds,
+                   COUNT_OF(fds) - (clone->members < 0)) == 0)
+        carry_frames(session, caller);
 }
 
 static int attend(struct clone *clone, struct error *error)
 {
     struct session *session = &clone->session;
-    if (session_open(session, &clone->spec, (struct time_limit){0}, error) < 0 ||
-        vm_wall_raise(session, NULL, error) < 0 || session_await_guest(session, error) < 0 ||
-        step_setup(session, &clone->spec, error) < 0)
+    clone->spec.is_pooled = dummy_tap_is_possible();
+    if (session_open(session, &clone->spec, (struct time_limit){0}, error) < 0)
+        return -1;
+    clone->members = cgroup_open_members(&session->vmm.cgroup);
+    if (vm_wall_raise(session, NULL, error) < 0 || session_await_guest(session, error) < 0 ||
+        step_setup(session, error) < 0)
         return -1;
     /* Most of a first command's time goes on faults for pages that any command needs. */
     if (step_warm_up(session, (char *[]){"true", NULL}, NULL, -1, error) < 0)

@@ -94,7 +94,7 @@ int confinement_make(const struct vm_spec *spec, const char *directory,
     AUTO_STRLIST struct strlist grants = {0};
     list_grants(spec, directory, &grants);
     struct strlist *words = &chain->words;
-    const bool preloads = spec->snapshot != NULL && spec->vmm.kind == VMM_QEMU;
+    const bool preloads = vm_spec_maps_snapshot(spec) && spec->vmm.kind == VMM_QEMU;
     if ((preloads && add_shim(directory, &grants, error) < 0) ||
         add_link(words, "nswrap", error) < 0)
         return -1;

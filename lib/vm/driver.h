@@ -29,7 +29,8 @@ struct driver {
     /* For a restore, this also tells the monitor what to say. */
     int (*prepare)(struct launch *launch, struct error *error);
     /* Tells the monitor what stops the machine and saves it. */
-    void (*save)(struct monitor *monitor, const struct vm_spec *spec);
+    int (*save)(struct monitor *monitor, const struct vm_spec *spec, struct error *error);
+    void (*resume)(struct monitor *monitor);
     /* The guest notices no restore on its channel, and so sends no second HELLO frame. */
     bool channel_lasts;
 };

@@ -9,6 +9,7 @@
 #include <linux/if_tun.h>
 
 #include "ns/namespaces.h"
+#include "vm/cable.h"
 #include "vm/driver.h"
 
 #define TUN "/dev/net/tun"
@@ -19,7 +20,7 @@ bool dummy_tap_is_possible(void)
     return fd >= 0;
 }
 
-int dummy_tap_enter(struct error *error)
+int dummy_tap_enter(int line, struct error *error)
 {
     const struct identity identity = {geteuid(), getegid()};
     if (unshare(CLONE_NEWUSER | CLONE_NEWNET) < 0) {
@@ -34,7 +35,7 @@ int dummy_tap_enter(struct error *error)
     /* Persistent, so that the namespace's end removes it and no close has to wait for that. */
     if (fd >= 0 && ioctl(fd, TUNSETIFF, &request) == 0 &&
         ioctl(fd, TUNSETOWNER, (long)identity.user) == 0 && ioctl(fd, TUNSETPERSIST, 1L) == 0)
-        return 0;
+        return line < 0 ? 0 : cable_offer(line, error);
     error_set_errno(error, "cannot make a TAP for the snapshot's network device");
     return fail_advise(error, "that needs " TUN ", with its usual mode of 0666");
 }

@@ -10,5 +10,8 @@
 
 /* Whether this user may make TAPs at all. */
 bool dummy_tap_is_possible(void);
-/* Moves this process into a new user and network namespace with only that TAP, which is down. */
-MUST_CHECK int dummy_tap_enter(struct error *error);
+/*
+ * Moves this process into a new user and network namespace with only that TAP. `line` is for
+ * cable_offer; with -1 the TAP stays down.
+ */
+MUST_CHECK int dummy_tap_enter(int line, struct error *error);

@@ -122,18 +122,29 @@ static void load(struct monitor *monitor, const struct vm_spec *spec)
     call(monitor, "PUT /snapshot/load", &json);
 }
 
-static void save(struct monitor *monitor, const struct vm_spec *spec)
+static void set_state(struct monitor *monitor, const char *state)
 {
-    (void)spec;
     struct text json = {0};
     json_begin_object(&json, NULL);
-    json_add_string(&json, "state", "Paused");
+    json_add_string(&json, "state", state);
     call(monitor, "PATCH /vm", &json);
+}
 
+static int save(struct monitor *monitor, const struct vm_spec *spec, struct error *error)
+{
+    (void)spec, (void)error;
+    struct text json = {0};
+    set_state(monitor, "Paused");
     json_begin_object(&json, NULL);
     add_descriptor(&json, "snapshot_path", DRIVER_FD_STATE);
     add_descriptor(&json, "mem_file_path", DRIVER_FD_MEMORY);
     call(monitor, "PUT /snapshot/create", &json);
+    return 0;
+}
+
+static void resume(struct monitor *monitor)
+{
+    set_state(monitor, "Resumed");
 }
 
 static int configure(struct launch *launch, struct error *error)
@@ -163,4 +174,4 @@ static int prepare(struct launch *launch, struct error *error)
     return has_api ? monitor_expect_socket(launch->monitor, launch->directory, API, error) : 0;
 }
 
-const struct driver firecracker_driver = {.prepare = prepare, .save = save};
+const struct driver firecracker_driver = {.prepare = prepare, .save = save, .resume = resume};

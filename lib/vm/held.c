@@ -1,18 +1,34 @@
 #include "vm/held.h"
 
+#include "vm/fork.h"
+
 static void watch_vm(void *context, struct watch *watch)
 {
-    const struct session *session = context;
-    watch_add(watch, session->vmm.console.fd, POLLIN);
+    const struct forking *forking = context;
+    watch_add(watch, forking->session->vmm.console.fd, POLLIN);
 }
 
 static bool attend(void *context, const struct watch *watch)
 {
-    struct console *console = &((struct session *)context)->vmm.console;
+    struct console *console = &((struct forking *)context)->session->vmm.console;
     if (!watch_ready(watch, console->fd, POLLIN))
         return true;
     console_read(console);
     return !console_says_halted(console);
+}
+
+static int save(void *context, const char *target, struct error *error)
+{
+    return forking_save(context, target, error);
+}
+
+/* A fork's copy may have changes of commands that began at any time before. */
+static int open_copy(struct holder *holder, const struct shares *shares, struct error *error)
+{
+    if (shares->ledger < 0)
+        return copy_open(holder->copy, -1, error);
+    holder->unapplied_since = 0;
+    return copy_open(holder->copy, shares->ledger, error);
 }
 
 int held_serve(struct holder *holder, struct session *session, struct plan *plan,
@@ -27,8 +43,9 @@ int held_serve(struct holder *holder, struct session *session, struct plan *plan
         .variables = &command->variables,
         .guards = &shares->guards,
     };
-    holder->tier =
-        (struct held_tier){.is_vm = true, .context = session, .watch = watch_vm, .attend = attend};
+    struct forking forking = {session, holder, shares};
+    holder->tier = (struct held_tier){
+        .is_vm = true, .context = &forking, .watch = watch_vm, .attend = attend, .save = save};
     holder->client = &session->client;
     holder->signals = &session->signals;
     struct copy copy = {
@@ -41,15 +58,17 @@ int held_serve(struct holder *holder, struct session *session, struct plan *plan
     };
     holder->copy = shares->workspace ? &copy : NULL;
 
-    int result = holder->copy ? copy_open(&copy, error) : 0;
-    if (result == 0)
-        result = step_put(session, shares, command->user, error);
+    int result = holder->copy ? open_copy(holder, shares, error) : 0;
+    if (forking_open(&forking, error) < 0 || result < 0 || step_ask_age(session, error) < 0 ||
+        step_put(session, shares, command->user, error) < 0)
+        result = -1;
     copy.is_plain = session->is_plain;
     if (result == 0)
         result = holder_serve(holder, error);
     if (holder->copy != NULL)
         copy_close(&copy);
     holder->copy = NULL;
+    forking_close(&forking);
     session->died |= holder->died;
     if (result == 0 || holder->insisted)
         session->fatal_signal = holder->signal;

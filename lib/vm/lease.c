@@ -6,6 +6,7 @@
 
 #include "base/packet.h"
 #include "hold/socket.h"
+#include "vm/cable.h"
 
 enum {
     PATIENCE_SECONDS = 30
@@ -54,21 +55,30 @@ char *lease_open(struct lease *lease, const char *path, struct error *error)
 
 void lease_take(struct lease *lease, const struct snapshot *snapshot)
 {
-    char answer[sizeof(LEASE_GRANTED)];
-    int fds[2] = {-1, -1};
+    char answer[sizeof(LEASE_GRANTED_CABLE)] = "";
+    int fds[3] = {-1, -1, -1};
     const bool granted = lease_send(lease->line, snapshot->manifest.sum.hex, NULL, 0) == 0 &&
-                         lease_receive(lease->line, answer, sizeof(answer), fds, 2) > 0 &&
-                         str_equal(answer, LEASE_GRANTED) && fds[1] >= 0;
+                         lease_receive(lease->line, answer, sizeof(answer), fds, 3) > 0 &&
+                         str_after(answer, LEASE_GRANTED) && fds[1] >= 0;
     lease->channel = fds[0];
     lease->console = fds[1];
+    lease->members = fds[2];
+    lease->has_cable = str_equal(answer, LEASE_GRANTED_CABLE);
     if (!granted)
         lease_close(lease);
+}
+
+bool lease_plug(const struct lease *lease, const char *device)
+{
+    AUTO_CLOSE int tap = lease->has_cable ? cable_open_tap(device) : -1;
+    return tap >= 0 && lease_send(lease->line, LEASE_PLUG, &tap, 1) == 0;
 }
 
 void lease_close(struct lease *lease)
 {
     cleanup_close(&lease->channel);
     cleanup_close(&lease->console);
+    cleanup_close(&lease->members);
     cleanup_close(&lease->line);
     *lease = LEASE_NONE;
 }

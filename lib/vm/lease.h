@@ -4,9 +4,11 @@
  *     pool                                   caller
  *     LEASE_HELLO SNAPSHOT-PATH        ->
  *                                      <-    the sum of that snapshot's manifest
- *     LEASE_GRANTED, channel, console  ->    or LEASE_EMPTY
+ *     LEASE_GRANTED, descriptors       ->    or LEASE_EMPTY
+ *                                      <-    LEASE_PLUG and a TAP, if it has a network
  *
- * The caller then talks to the guest directly. The VM ends when the caller hangs up.
+ * The descriptors are those of struct lease. The caller then talks to the guest directly. The VM
+ * ends when the caller hangs up.
  */
 #pragma once
 
@@ -16,6 +18,9 @@
 
 #define LEASE_HELLO "cordon pool 1 "
 #define LEASE_GRANTED "granted"
+/* In its place, for a clone that can take a network. */
+#define LEASE_GRANTED_CABLE "granted with a cable"
+#define LEASE_PLUG "plug"
 #define LEASE_EMPTY "empty"
 
 /* Each is -1 without a clone. */
@@ -23,14 +28,19 @@ struct lease {
     int line;
     int channel;
     int console;
+    /* From cgroup_open_members; -1 also if the clone has no cgroup. */
+    int members;
+    bool has_cable;
 };
 
-#define LEASE_NONE ((struct lease){.line = -1, .channel = -1, .console = -1})
+#define LEASE_NONE ((struct lease){.line = -1, .channel = -1, .console = -1, .members = -1})
 
 /* Connects, and returns the path of the pool's snapshot, which the caller frees. */
 char *lease_open(struct lease *lease, const char *path, struct error *error);
 /* Asks for a clone. Without one, for whatever reason, the lease is closed. */
 void lease_take(struct lease *lease, const struct snapshot *snapshot);
+/* Connects the clone to this TAP of the caller's namespace. Returns whether it could. */
+bool lease_plug(const struct lease *lease, const char *device);
 void lease_close(struct lease *lease);
 
 /*

@@ -9,12 +9,23 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/watch.h"
+#include <sys/types.h>
 
 struct exchange {
     char *message;
-    /* Goes with the message, unless it is -1. Borrowed. */
+    /* Goes with the message, unless it is -1, and is then closed. */
     int fd;
     const char *answer;
+};
+
+/* A file that goes to the VMM through a pipe, or comes from it. */
+struct pouring {
+    /* Both are -1 when there is none, or it has ended. */
+    int file;
+    int pipe;
+    bool is_into_file;
+    off_t offset;
+    off_t most;
 };
 
 struct monitor {
@@ -31,9 +42,10 @@ struct monitor {
     struct text heard;
     /* The socket is there, but not yet listening. */
     bool refused;
+    struct pouring pouring;
 };
 
-#define MONITOR_CLOSED ((struct monitor){.fd = -1})
+#define MONITOR_CLOSED ((struct monitor){.fd = -1, .pouring = {-1, -1}})
 
 /*
  * Connects to a socket as soon as it appears. Until then, SIGURG says that it may have. Our own
@@ -41,9 +53,13 @@ struct monitor {
  */
 MUST_CHECK int monitor_expect_socket(struct monitor *monitor, int directory, const char *name,
                                      struct error *error);
-/* Adds to what is to be said, in turn. Takes the message over. */
+/* Adds to what is to be said, in turn. Takes the message and the descriptor over. */
 void monitor_say(struct monitor *monitor, char *message, int fd, const char *answer);
-/* Whether everything has been answered. */
+/* These return the VMM's end of a pipe. The second empties the file, and takes `most` bytes. */
+MUST_CHECK int monitor_pour_from(struct monitor *monitor, int file, struct error *error);
+MUST_CHECK int monitor_pour_into(struct monitor *monitor, int file, off_t most,
+                                 struct error *error);
+/* Whether everything has been answered and poured. */
 bool monitor_is_done(const struct monitor *monitor);
 void monitor_close(struct monitor *monitor);
 

@@ -55,6 +55,8 @@ static void execute(struct monitor *monitor, const char *name, const char *key, 
 static void begin_migration(struct monitor *monitor)
 {
     static const char *const capabilities[] = {"x-ignore-shared", "events"};
+    if (monitor->script.count > 0)
+        return;
     send_command(monitor, begin_command("qmp_capabilities"), -1, DONE);
     struct text json = begin_command("migrate-set-capabilities");
     json_begin_array(&json, "capabilities");
@@ -69,11 +71,20 @@ static void begin_migration(struct monitor *monitor)
 }
 
 /* The machine is not stopped first, because it would then be restored as stopped. */
-static void save(struct monitor *monitor, const struct vm_spec *spec)
+static int save(struct monitor *monitor, const struct vm_spec *spec, struct error *error)
 {
+    const int pipe = monitor_pour_into(monitor, spec->parts[PART_STATE], SNAP_STATE_MOST, error);
+    if (pipe < 0)
+        return -1;
     begin_migration(monitor);
-    execute(monitor, "getfd", "fdname", "state", spec->parts[PART_STATE], DONE);
+    execute(monitor, "getfd", "fdname", "state", pipe, DONE);
     execute(monitor, "migrate", "uri", "fd:state", -1, MIGRATED);
+    return 0;
+}
+
+static void resume(struct monitor *monitor)
+{
+    send_command(monitor, begin_command("cont"), -1, DONE);
 }
 
 static int add_monitor(struct launch *launch, struct text *line, struct error *error)
@@ -85,7 +96,12 @@ static int add_monitor(struct launch *launch, struct text *line, struct error *e
               " -chardev socket,id=monitor,fd=%d -mon monitor,mode=control -M memory-backend=ram"
               " -object memory-backend-file,id=ram,size=%" PRIu64 "M,share=%s,mem-path=%s",
               DRIVER_FD_MONITOR, spec->ram >> 20, spec->saved ? "on" : "off", DRIVER_MEMORY);
+    /* From version 11, QEMU migrates through a descriptor only if that is no regular file. */
+    AUTO_CLOSE int state = fd_take(&launch->fds[DRIVER_FD_STATE]);
     if (spec->snapshot != NULL) {
+        launch->fds[DRIVER_FD_STATE] = monitor_pour_from(launch->monitor, state, error);
+        if (launch->fds[DRIVER_FD_STATE] < 0)
+            return -1;
         /* egressctl would report the frames that announce a migrated machine. */
         text_add(line, " -incoming defer -global migration.announce-rounds=0");
         AUTO_FREE char *source = str_format("fd:%d", DRIVER_FD_STATE);
@@ -126,11 +142,11 @@ static int prepare(struct launch *launch, struct error *error)
               " -device virtio-serial-device,max_ports=2 -chardev socket,id=channel,fd=%d"
               " -device virtserialport,chardev=channel,nr=1",
               DRIVER_FD_CHANNEL);
-    if (spec->tap.device != NULL) {
+    if (spec->tap.device != NULL || vm_spec_needs_dummy_tap(spec)) {
         text_addf(&line,
                   " -netdev tap,id=net,ifname=%s,script=no,downscript=no"
                   " -device virtio-net-device,netdev=net,mac=%s",
-                  spec->tap.device, spec->tap.mac);
+                  spec->tap.device ?: DRIVER_TAP, spec->tap.mac ?: DRIVER_MAC);
     } else if (spec->network) {
         text_add(&line, " -device virtio-net-device,mac=" DRIVER_MAC);
     }
@@ -142,4 +158,5 @@ static int prepare(struct launch *launch, struct error *error)
     return 0;
 }
 
-const struct driver qemu_driver = {.prepare = prepare, .save = save, .channel_lasts = true};
+const struct driver qemu_driver = {
+    .prepare = prepare, .save = save, .resume = resume, .channel_lasts = true};

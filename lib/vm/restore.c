@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "cgroup/cgroup.h"
+#include "chain/walls.h"
 #include "vm/driver.h"
 #include "vm/platform.h"
 
@@ -35,6 +35,8 @@ static int refuse_with(const struct snapshot *snapshot, const char *option, cons
                        struct error *error)
 {
     snapshot_refuse(snapshot, REMEDY_RESAVE, error);
+    if (snapshot->manifest.is_fork)
+        return -1;
     AUTO_TEXT struct text whole = {0};
     text_addf(&whole, "%s --%s ", error->text, option);
     text_add_shell(&whole, value);
@@ -142,7 +144,9 @@ static int check_host(const struct vm_spec *spec, struct error *error)
         return 0;
     if (manifest->network)
         return expect(snapshot, "hardware address", DRIVER_MAC, spec->tap.mac, error);
-    error_set(error, "it has no network device, because its maker could not open /dev/net/tun");
+    error_set(error, "it has no network device, because %s",
+              manifest->is_fork ? "the VM was held without a network"
+                                : "its maker could not open /dev/net/tun");
     return snapshot_refuse(snapshot, REMEDY_RESAVE, error);
 }
 
@@ -170,13 +174,8 @@ int restore_settle_with(struct vm_spec *spec, struct plan *plan, struct snapshot
     return check_host(spec, error);
 }
 
-/* A pool's VMs are outside the caller's network namespace, and outside any cgroup of cgwrap's. */
-static bool may_use_pool(const struct vm_spec *spec)
-{
-    return spec->tap.device == NULL && !cgroup_is_in_run();
-}
-
-static int settle(struct vm_spec *spec, struct plan *plan, struct lease *lease, struct error *error)
+static int settle(struct vm_spec *spec, struct plan *plan, bool may_lease, struct lease *lease,
+                  struct error *error)
 {
     const char *named = plan_path(plan, KEY_SNAPSHOT);
     const char *pool = plan_path(plan, KEY_POOL);
@@ -192,7 +191,8 @@ static int settle(struct vm_spec *spec, struct plan *plan, struct lease *lease, 
         return 0;
     if (!str_equal(served, snapshot->path))
         return fail(error, "the pool at %s serves %s, not %s", pool, served, snapshot->path);
-    if (may_use_pool(spec)) {
+    /* A pool's VMM is not below the gate, which could not freeze it. */
+    if (may_lease && !note_has(NOTE_FREEZES)) {
         lease_take(lease, snapshot);
         spec->lease = *lease;
         *lease = LEASE_NONE;
@@ -200,11 +200,11 @@ static int settle(struct vm_spec *spec, struct plan *plan, struct lease *lease, 
     return 0;
 }
 
-int restore_settle(struct vm_spec *spec, struct plan *plan, struct error *error)
+int restore_settle(struct vm_spec *spec, struct plan *plan, bool may_lease, struct error *error)
 {
     struct lease lease = LEASE_NONE;
     *spec = VM_SPEC_EMPTY;
-    const int result = settle(spec, plan, &lease, error);
+    const int result = settle(spec, plan, may_lease, &lease, error);
     lease_close(&lease);
     return result;
 }

@@ -3,8 +3,9 @@
 
 #include "vm/spec.h"
 
-/* For a policy that names a snapshot or a pool. Takes a clone from the latter if it can. */
-MUST_CHECK int restore_settle(struct vm_spec *spec, struct plan *plan, struct error *error);
+/* For a policy that names a snapshot or a pool. Takes a clone from the latter if it may and can. */
+MUST_CHECK int restore_settle(struct vm_spec *spec, struct plan *plan, bool may_lease,
+                              struct error *error);
 /* Takes the snapshot over, whatever the policy names. Call vm_spec_free even after a failure. */
 MUST_CHECK int restore_settle_with(struct vm_spec *spec, struct plan *plan,
                                    struct snapshot *snapshot, struct error *error);

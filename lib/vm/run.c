@@ -14,6 +14,7 @@
 #include "changes/handover.h"
 #include "channel/caller.h"
 #include "vm/held.h"
+#include "vm/inherit.h"
 #include "vm/restore.h"
 #include "vm/steps.h"
 #include "vm/wall.h"
@@ -33,6 +34,8 @@ struct vm_job {
     const struct follow_up *follow_up;
     struct vm_spec *spec;
     struct shares shares;
+    /* From inherit_edits, or -1. */
+    int edits;
     struct command command;
     struct session session;
     /* With --hold; otherwise its options are NULL. */
@@ -46,17 +49,19 @@ static void describe_command(struct vm_job *run)
 {
     struct plan *plan = run->plan;
     const struct rule *user = plan_last(plan, KEY_USER);
+    const struct snapshot *snapshot = run->spec->snapshot;
     bool interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !terminal_in_background();
     run->command = (struct command){
         .argv = run->plan->command,
         .user = user                                 ? user->value
                 : plan_number(plan, KEY_ROOT, false) ? "0"
+                : snapshot                           ? snapshot->manifest.user
                                                      : NULL,
-        .directory = run->shares.workspace,
+        .directory = run->shares.in_guest,
         .wants_terminal = plan_number(plan, KEY_TTY, interactive),
     };
-    const char *here = run->shares.workspace ? plan->places.directory : NULL;
-    if (here != NULL && path_below(here, run->shares.workspace))
+    const char *here = run->shares.in_guest ? plan->places.directory : NULL;
+    if (here != NULL && path_below(here, run->shares.in_guest))
         run->command.directory = here;
     strlist_add_all(&run->command.variables, plan->variables.items);
 }
@@ -69,8 +74,14 @@ static int settle(struct vm_job *run, struct error *error)
             strlist_add(&run->shares.own, *path);
         return 0;
     }
-    const bool restores = plan_last(plan, KEY_SNAPSHOT) || plan_last(plan, KEY_POOL);
-    return (restores ? restore_settle : vm_spec_settle)(run->spec, run->plan, error);
+    /* A held VM can be saved, which takes a VMM of the holder's own. */
+    const bool holds = run->holder.options != NULL;
+    if ((plan_last(plan, KEY_SNAPSHOT) || plan_last(plan, KEY_POOL)
+             ? restore_settle(run->spec, run->plan, !holds, error)
+             : vm_spec_settle(run->spec, run->plan, error)) < 0)
+        return -1;
+    run->spec->goes_on = holds;
+    return holds ? vm_spec_prepare_saving(run->spec, error) : 0;
 }
 
 bool vm_wants_changes(const struct plan *plan, const char *changes)
@@ -179,7 +190,12 @@ static int confine_self(struct vm_job *run, struct error *error)
 /* The guest has its copies before the command starts, so the right to read them goes too. */
 static int put_shares(struct vm_job *run, struct error *error)
 {
-    if (step_put(&run->session, &run->shares, run->command.user, error) < 0)
+    struct session *session = &run->session;
+    const char *user = run->command.user;
+    if ((has_shares(run) && step_ask_age(session, error) < 0) ||
+        step_put(session, &run->shares, user, error) < 0 ||
+        (run->edits >= 0 &&
+         step_update(session, run->shares.workspace, user, run->edits, error) < 0))
         return -1;
     return has_shares(run) && run->follow_up == NULL ? vm_wall_raise(&run->session, NULL, error)
                                                      : 0;
@@ -193,6 +209,18 @@ static int write_back(struct vm_job *run, struct error *error)
     return status > 0 ? fail(error, "%s", "") : status;
 }
 
+/* Notes the versions of the host's files that the guest will have. A holder does that itself. */
+static int look_at_workspace(struct vm_job *run, struct error *error)
+{
+    const struct shares *shares = &run->shares;
+    if (run->holder.options != NULL || shares->workspace == NULL)
+        return 0;
+    if (shares->ledger >= 0)
+        return run->edits = inherit_edits(shares, run->plan, &run->baseline, error);
+    const bool may_apply = run->handover.apply || run->plan->keeps.count > 0;
+    return may_apply ? baseline_take(&run->baseline, shares->workspace, error) : 0;
+}
+
 static int attend(struct vm_job *run, struct error *error)
 {
     struct plan *plan = run->plan;
@@ -200,16 +228,11 @@ static int attend(struct vm_job *run, struct error *error)
     const struct time_limit limit =
         run->holder.options ? (struct time_limit){0} : vm_time_limit(plan);
     const uint64_t began = now_ms();
-    if (session_open(session, run->spec, limit, error) < 0)
-        return -1;
-    const bool may_apply = run->handover.apply || plan->keeps.count > 0;
-    if (may_apply && run->holder.options == NULL &&
-        baseline_take(&run->baseline, run->shares.workspace, error) < 0)
-        return -1;
-    if (confine_self(run, error) < 0 || session_await_guest(session, error) < 0)
+    if (session_open(session, run->spec, limit, error) < 0 || look_at_workspace(run, error) < 0 ||
+        confine_self(run, error) < 0 || session_await_guest(session, error) < 0)
         return -1;
     announce_boot(session, began);
-    if (step_setup(session, run->spec, error) < 0)
+    if (step_setup(session, error) < 0)
         return -1;
     if (run->holder.options != NULL) {
         limits_ask(run->limits, LIMITS_LEAVE);
@@ -277,7 +300,8 @@ static int perform(struct plan *plan, const char *changes, const struct follow_u
     run->changes = run->holder.changes = changes;
     run->follow_up = follow_up;
     run->spec = follow_up ? follow_up->spec : &spec;
-    run->handover.layer = -1;
+    run->shares = SHARES_NONE;
+    run->handover.layer = run->edits = -1;
     run->limits = note_take_fd(NOTE_LIMITS_LINE);
 
     struct error error;
@@ -299,6 +323,7 @@ static int perform(struct plan *plan, const char *changes, const struct follow_u
     holder_close(&run->holder, run->status);
 
     cleanup_close(&run->handover.layer);
+    cleanup_close(&run->edits);
     baseline_close(&run->baseline);
     strlist_free(&run->command.variables);
     shares_free(&run->shares);

@@ -31,7 +31,7 @@ int session_open(struct session *session, struct vm_spec *spec, struct time_limi
     session->deadline = deadline_start(now, limit.timeout, limit.kill_after);
     session->give_up_at =
         limit.timeout ? now + limit.timeout + limit.kill_after + ANSWER_MS : NEVER;
-    session->answer_by = session->woken_at = NEVER;
+    session->answer_by = session->saved_by = session->woken_at = NEVER;
     if (child_prepare(&session->signals, error) < 0)
         return -1;
     return vmm_start(&session->vmm, spec, &session->signals, error);
@@ -122,6 +122,11 @@ static void deliver(void *context, struct caught signal)
         return;
     }
     session->signals.interrupted |= number == SIGINT && signal.from_terminal;
+    if (session->saved_by != NEVER) {
+        session->postponed_signal = number;
+        session->saved_by = MIN(session->saved_by, now_ms() + ANSWER_MS);
+        return;
+    }
     if (!running) {
         session->fatal_signal = number;
         return;
@@ -159,6 +164,8 @@ static int keep_time(struct session *session, struct job *job, struct error *err
         return fail(error, "stopped the VM at the time limit");
     }
 
+    if (now >= session->saved_by)
+        return fail(error, "the VM does not answer");
     if (session->connected && session->client.greeted)
         session->hello_by = NEVER;
     if (now < session->hello_by)
@@ -189,6 +196,7 @@ static void watch_times(struct session *session, const struct job *job)
 {
     struct watch *watch = &session->watch;
     watch_until(watch, session->hello_by);
+    watch_until(watch, session->saved_by);
     watch_until(watch, session->deadline.at_ms);
     watch_until(watch, session->give_up_at);
     watch_until(watch, session->answer_by);
@@ -208,16 +216,16 @@ static void update_terminal(struct session *session, struct job *job)
 
 static int connect_guest(struct session *session, struct error *error)
 {
-    int fd = vmm_connect(&session->vmm, error);
+    int fd = vmm_connect(&session->vmm, session->spec, error);
     if (fd < 0)
         return -1;
     client_open(&session->client, fd);
     session->client.greeted = session->vmm.said_hello;
     session->connected = true;
-    if (session->spec->snapshot == NULL || session->vmm.said_hello)
+    if ((session->spec->snapshot == NULL && !session->is_resumed) || session->vmm.said_hello)
         return 0;
     session->woken_at = now_ms();
-    return wake_send(session->spec, fd, error);
+    return wake_send(session->spec, session->is_resumed, fd, error);
 }
 
 static int turn(struct session *session, struct job *job, struct error *error)
@@ -228,9 +236,10 @@ static int turn(struct session *session, struct job *job, struct error *error)
     watch_clear(watch);
     watch_add(watch, session->signals.signals, POLLIN);
     watch_add(watch, vmm->console.fd, POLLIN);
-    watch_add(watch, vmm->guest_socket, POLLIN);
     if (session->connected)
         client_watch(&session->client, watch);
+    else
+        watch_add(watch, vmm->guest_socket, POLLIN);
     watch_times(session, job);
     watch_wait(watch, monitor_watch(&vmm->monitor, watch));
 
@@ -259,7 +268,7 @@ static int turn(struct session *session, struct job *job, struct error *error)
     return await_answer(session, job, error) < 0 ? -1 : keep_time(session, job, error);
 }
 
-int session_await_guest(struct session *session, struct error *error)
+static int await_hello(struct session *session, struct error *error)
 {
     struct vmm *vmm = &session->vmm;
     while (!session->client.greeted || !monitor_is_done(&vmm->monitor)) {
@@ -270,18 +279,30 @@ int session_await_guest(struct session *session, struct error *error)
                 : turn(session, NULL, error) < 0)
             return -1;
     }
-    session->is_set_up = vmm->pool >= 0 || (session->woken_at != NEVER &&
-                                            now_ms() - session->woken_at < WAKE_LATE_MS);
-    if (session->spec->snapshot == NULL || vmm->pool >= 0)
+    session->is_set_up = session->woken_at != NEVER && now_ms() - session->woken_at < WAKE_LATE_MS;
+    return 0;
+}
+
+int session_await_guest(struct session *session, struct error *error)
+{
+    const struct vm_spec *spec = session->spec;
+    if (await_hello(session, error) < 0)
+        return -1;
+    /* A pool has done all but the network. */
+    if (session->vmm.pool >= 0)
+        session->is_set_up = spec->tap.device == NULL;
+    if (spec->snapshot == NULL || session->vmm.pool >= 0)
         return 0;
-    monitor_close(&vmm->monitor);
+    if (!spec->saved)
+        monitor_close(&session->vmm.monitor);
     /* The VMM found the memory by its path, and the rest came from the directory that was open. */
     return snapshot_check_in_place(session->spec->snapshot, error);
 }
 
 int session_save(struct session *session, struct error *error)
 {
-    vmm_save(&session->vmm, session->spec);
+    if (vmm_save(&session->vmm, session->spec, error) < 0)
+        return -1;
     while (!monitor_is_done(&session->vmm.monitor)) {
         if (session->died)
             return fail(error, "the VM died while it was saved");
@@ -289,6 +310,30 @@ int session_save(struct session *session, struct error *error)
             return fail_prefix(error, "cannot save the VM");
     }
     return 0;
+}
+
+int session_resume(struct session *session, struct error *error)
+{
+    session->is_resumed = true;
+    session->woken_at = NEVER;
+    if (!vmm_resume(&session->vmm, session->spec)) {
+        client_close(&session->client);
+        session->connected = session->client.greeted = false;
+    }
+    return await_hello(session, error);
+}
+
+void session_postpone_signals(struct session *session)
+{
+    session->saved_by = now_ms() + BOOT_MS;
+}
+
+void session_allow_signals(struct session *session)
+{
+    if (session->postponed_signal != 0)
+        kill(getpid(), session->postponed_signal);
+    session->postponed_signal = 0;
+    session->saved_by = NEVER;
 }
 
 int session_await_job(struct session *session, struct job *job, struct error *error)

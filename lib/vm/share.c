@@ -2,16 +2,19 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "channel/tree.h"
 #include "guard/shown.h"
+#include "vm/inherit.h"
 
 void shares_free(struct shares *shares)
 {
     strlist_free(&shares->read_only);
     guards_free(&shares->guards);
     strlist_free(&shares->own);
+    cleanup_close(&shares->ledger);
 }
 
 static bool is_hidden(const struct shares *shares, const char *path, bool is_directory)
@@ -46,10 +49,10 @@ static void list_own(struct shares *shares, const struct vm_spec *spec)
     }
 }
 
-int shares_open(struct shares *shares, struct plan *plan, const struct vm_spec *spec,
-                struct error *error)
+static int list_trees(struct shares *shares, struct plan *plan, const struct vm_spec *spec,
+                      struct error *error)
 {
-    shares->workspace = plan->copied;
+    shares->in_guest = shares->workspace = plan->copied;
     shares->grants = &plan->grants;
     list_own(shares, spec);
     if (shares->workspace == NULL && plan->grants.list.count == 0)
@@ -64,6 +67,14 @@ int shares_open(struct shares *shares, struct plan *plan, const struct vm_spec *
         return fail(error, "the workspace %s is hidden", shares->workspace);
     list_read_only(shares);
     return 0;
+}
+
+int shares_open(struct shares *shares, struct plan *plan, const struct vm_spec *spec,
+                struct error *error)
+{
+    if (list_trees(shares, plan, spec, error) < 0)
+        return -1;
+    return spec->snapshot ? inherit_trees(shares, spec->snapshot, error) : 0;
 }
 
 bool shares_hold(const struct shares *shares, const char *path)

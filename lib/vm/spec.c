@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "cgroup/cgroup.h"
 #include "chain/walls.h"
 #include "store/chosen.h"
+#include "vm/disk.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define NO_ROOT "no root image; name one with --image, or give --rootfs one that rootfsmk has made"
@@ -154,6 +156,34 @@ int vm_spec_settle(struct vm_spec *spec, struct plan *plan, struct error *error)
         (spec->rootfs == NULL && vm_spec_find_rootfs(spec, plan, NULL, error) < 0))
         return -1;
     return vm_kernel_find(kernel, &spec->kernel, error);
+}
+
+static int make_file(const char *name, off_t size, struct error *error)
+{
+    AUTO_CLOSE int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || (size > 0 && (ftruncate(fd, size) < 0 ||
+                                fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK) < 0)))
+        return fail_errno(error, "cannot make a file in memory");
+    return fd_take(&fd);
+}
+
+int vm_spec_prepare_saving(struct vm_spec *spec, struct error *error)
+{
+    const struct snapshot *base = spec->snapshot;
+    int *parts = spec->parts;
+    spec->saved = true;
+    parts[PART_MEMORY] = base != NULL && !vm_spec_maps_snapshot(spec)
+                             ? snapshot_copy_part(base, PART_MEMORY, error)
+                             : make_file("memory", (off_t)(spec->ram / MIB * MIB), error);
+    if (parts[PART_MEMORY] < 0)
+        return -1;
+    parts[PART_STATE] =
+        base ? snapshot_copy_part(base, PART_STATE, error) : make_file("state", 0, error);
+    if (parts[PART_STATE] < 0)
+        return -1;
+    parts[PART_DISK] =
+        base ? snapshot_copy_part(base, PART_DISK, error) : disk_make(spec->disk, error);
+    return parts[PART_DISK] < 0 ? -1 : 0;
 }
 
 void vm_spec_drop_tap(struct vm_spec *spec)

@@ -35,12 +35,12 @@ static struct job *start(struct session *session, struct text *request, int inpu
                         (int[]){input, output, caller_stream(STDERR_FILENO)});
 }
 
-int step_setup(struct session *session, const struct vm_spec *spec, struct error *error)
+int step_setup(struct session *session, struct error *error)
 {
     for (int tries = 0; !session->is_set_up && tries < SETUP_TRIES; tries++) {
         const uint64_t began = now_ms();
         AUTO_TEXT struct text request = {0};
-        if (wake_describe(spec, &request, error) < 0 ||
+        if (wake_describe(session->spec, session->is_resumed, &request, error) < 0 ||
             finish(session, start(session, &request, -1, -1), error) < 0)
             return -1;
         session->is_set_up = now_ms() - began < WAKE_LATE_MS;
@@ -138,7 +138,7 @@ static int put(struct session *session, const struct shares *shares, const char 
     return result;
 }
 
-static int ask_about_trees(struct session *session, struct error *error)
+int step_ask_age(struct session *session, struct error *error)
 {
     struct text request = {0};
     request_add(&request, "action", "whole-trees");
@@ -152,14 +152,27 @@ static int ask_about_trees(struct session *session, struct error *error)
 int step_put(struct session *session, const struct shares *shares, const char *user,
              struct error *error)
 {
-    if ((shares->workspace != NULL || shares->read_only.count > 0) &&
-        ask_about_trees(session, error) < 0)
-        return -1;
     vec_each (path, &shares->read_only) {
         if (put(session, shares, *path, user, error) < 0)
             return -1;
     }
-    return shares->workspace ? put(session, shares, shares->workspace, user, error) : 0;
+    return shares->workspace != NULL && shares->ledger < 0
+               ? put(session, shares, shares->workspace, user, error)
+               : 0;
+}
+
+int step_update(struct session *session, const char *workspace, const char *user, int edits,
+                struct error *error)
+{
+    if (lseek(edits, 0, SEEK_END) == 0)
+        return 0;
+    lseek(edits, 0, SEEK_SET);
+    struct text request = {0};
+    request_add(&request, "action", "update");
+    request_add(&request, "path", workspace);
+    if (user != NULL)
+        request_add(&request, "user", user);
+    return finish(session, start(session, &request, caller_stream(edits), -1), error);
 }
 
 static struct text describe(const struct command *command)

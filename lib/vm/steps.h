@@ -15,15 +15,20 @@ struct command {
 };
 
 /* The clock, entropy and the network, unless the guest has them. A slow try is repeated. */
-MUST_CHECK int step_setup(struct session *session, const struct vm_spec *spec, struct error *error);
+MUST_CHECK int step_setup(struct session *session, struct error *error);
 /* Has the guest write out all that it holds for its disks. `last` first ends every process. */
 MUST_CHECK int step_settle(struct session *session, bool last, struct error *error);
 /* A command with no input, whose output goes to `output`, or nowhere for -1. Returns its status. */
 MUST_CHECK int step_warm_up(struct session *session, char *const *argv, const char *user,
                             int output, struct error *error);
-/* The shared files, owned by `user`. */
+/* Sets session->is_plain. */
+MUST_CHECK int step_ask_age(struct session *session, struct error *error);
+/* The shared files that the guest lacks, owned by `user`. */
 MUST_CHECK int step_put(struct session *session, const struct shares *shares, const char *user,
                         struct error *error);
+/* Brings a file of inherit_edits into the workspace. */
+MUST_CHECK int step_update(struct session *session, const char *workspace, const char *user,
+                           int edits, struct error *error);
 /* The command, on this process's standard streams. Returns its status as a shell gives it. */
 MUST_CHECK int step_run(struct session *session, const struct command *command,
                         enum outcome *outcome, struct error *error);

@@ -1,6 +1,7 @@
 #include "vm/vmm.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -8,9 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/packet.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/units.h"
+#include "chain/limits.h"
+#include "vm/cable.h"
 #include "vm/confine.h"
 #include "vm/disk.h"
 #include "vm/driver.h"
@@ -32,7 +37,8 @@ static int link_files(const struct launch *launch, struct error *error)
     const struct vm_spec *spec = launch->spec;
     const struct snapshot *snapshot = spec->snapshot;
     AUTO_FREE char *layer = snapshot ? path_join(snapshot->path, DRIVER_LAYER) : NULL;
-    AUTO_FREE char *memory = snapshot ? path_join(snapshot->path, DRIVER_MEMORY) : NULL;
+    AUTO_FREE char *memory =
+        vm_spec_maps_snapshot(spec) ? path_join(snapshot->path, DRIVER_MEMORY) : NULL;
     const struct {
         const char *name;
         const char *path;
@@ -70,7 +76,7 @@ static int gather_files(struct launch *launch, struct error *error)
         if (lent[i][1] >= 0 && (fds[lent[i][0]] = fcntl(lent[i][1], F_DUPFD_CLOEXEC, 0)) < 0)
             return fail_errno(error, "cannot prepare the VMM's files");
     }
-    if (spec->snapshot != NULL) {
+    if (spec->snapshot != NULL && !spec->saved) {
         fds[DRIVER_FD_STATE] = snapshot_copy_part(spec->snapshot, PART_STATE, error);
         if (fds[DRIVER_FD_STATE] >= 0)
             fds[DRIVER_FD_DISK] = snapshot_copy_part(spec->snapshot, PART_DISK, error);
@@ -118,12 +124,17 @@ static int spawn(struct vmm *vmm, struct launch *launch, const struct confinemen
         return fail_errno(error, "cannot make the console's pipe");
     vmm->console.fd = console[0];
     AUTO_CLOSE int writer = console[1];
+    int line[2] = {-1, -1};
+    if (launch->spec->is_pooled && packet_pair(line, false, error) < 0)
+        return -1;
+    AUTO_CLOSE int ours = line[0];
+    AUTO_CLOSE int theirs = line[1];
 
     pid_t pid = cgroup_fork(&vmm->cgroup, error);
     if (pid == 0) {
         launch->fds[STDOUT_FILENO] = launch->fds[STDERR_FILENO] = writer;
         if (cgroup_enter(&vmm->cgroup, error) == 0 &&
-            (!vm_spec_needs_dummy_tap(launch->spec) || dummy_tap_enter(error) == 0) &&
+            (!vm_spec_needs_dummy_tap(launch->spec) || dummy_tap_enter(theirs, error) == 0) &&
             child_enter(signals, error) == 0)
             become_vmm(chain, launch->directory, launch->fds, error);
         _exit(refuse(error));
@@ -132,6 +143,9 @@ static int spawn(struct vmm *vmm, struct launch *launch, const struct confinemen
         return -1;
     vmm->pid = pid;
     cgroup_sweep(&vmm->cgroup);
+    cleanup_close(&(int){fd_take(&theirs)});
+    if (ours >= 0)
+        vmm->cable = cable_receive(ours);
     return 0;
 }
 
@@ -155,21 +169,51 @@ static int make_cgroup(struct vmm *vmm, const struct vm_spec *spec, struct error
 
 void vmm_init(struct vmm *vmm)
 {
-    vmm->pool = vmm->console.fd = vmm->guest_socket = -1;
+    vmm->pool = vmm->console.fd = vmm->guest_socket = vmm->cable = -1;
     vmm->monitor = MONITOR_CLOSED;
+}
+
+/* The caller's limits then bind the clone as they would one that it had restored. */
+static int adopt(struct vmm *vmm, const struct vm_spec *spec, struct error *error)
+{
+    AUTO_TEXT struct text members = {0};
+    if (read_all(spec->lease.members, 1 << 16, &members) < 0 || members.length == 0)
+        return fail(error, "the pool's clone has no cgroup");
+    if (make_cgroup(vmm, spec, error) < 0)
+        return -1;
+    for (char *next = members.data; *next != '\0' && *next != '\n'; next += *next == '\n') {
+        const pid_t pid = (pid_t)strtol(next, &next, 10);
+        if (pid <= 0 || cgroup_adopt(&vmm->cgroup, pid, error) < 0 ||
+            limits_impose_on(pid, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Whatever stands in the way, a restore will either get round it or name it. */
+static bool take_clone(struct vmm *vmm, struct vm_spec *spec)
+{
+    struct error ignored;
+    struct lease *lease = &spec->lease;
+    const bool is_limited = cgroup_is_in_run() || limits_are_deferred();
+    if ((is_limited && adopt(vmm, spec, &ignored) < 0) ||
+        (spec->tap.device != NULL && !lease_plug(lease, spec->tap.device))) {
+        lease_close(lease);
+        return false;
+    }
+    vmm->pool = fd_take(&lease->line);
+    vmm->guest_socket = fd_take(&lease->channel);
+    vmm->console.fd = fd_take(&lease->console);
+    vmm->said_hello = true;
+    return true;
 }
 
 int vmm_start(struct vmm *vmm, struct vm_spec *spec, const struct child *signals,
               struct error *error)
 {
-    if (spec->lease.line >= 0) {
-        vmm->pool = fd_take(&spec->lease.line);
-        vmm->guest_socket = fd_take(&spec->lease.channel);
-        vmm->console.fd = fd_take(&spec->lease.console);
-        vmm->said_hello = true;
+    if (spec->lease.line >= 0 && take_clone(vmm, spec))
         return 0;
-    }
-    if (make_cgroup(vmm, spec, error) < 0)
+    if (!vmm->has_cgroup && make_cgroup(vmm, spec, error) < 0)
         return -1;
     AUTO_FREE char *runs = dirs_runtime("vm", error);
     if (runs == NULL || run_directory_make(runs, &vmm->directory, error) < 0)
@@ -195,20 +239,28 @@ int vmm_start(struct vmm *vmm, struct vm_spec *spec, const struct child *signals
     return result;
 }
 
-int vmm_connect(struct vmm *vmm, struct error *error)
+int vmm_connect(struct vmm *vmm, const struct vm_spec *spec, struct error *error)
 {
-    AUTO_CLOSE int guest_socket = fd_take(&vmm->guest_socket);
-    int fd =
-        vmm->must_accept ? accept4(guest_socket, NULL, NULL, SOCK_CLOEXEC) : fd_take(&guest_socket);
+    const int fd = vmm->must_accept ? accept4(vmm->guest_socket, NULL, NULL, SOCK_CLOEXEC)
+                                    : fd_take(&vmm->guest_socket);
     if (fd < 0)
         return fail_errno(error, "cannot accept the guest's connection");
+    if (vmm->must_accept && spec->goes_on)
+        return fd;
+    cleanup_close(&(int){fd_take(&vmm->guest_socket)});
     run_directory_remove(&vmm->directory);
     return fd;
 }
 
-void vmm_save(struct vmm *vmm, const struct vm_spec *spec)
+int vmm_save(struct vmm *vmm, const struct vm_spec *spec, struct error *error)
 {
-    driver_of(spec)->save(&vmm->monitor, spec);
+    return driver_of(spec)->save(&vmm->monitor, spec, error);
+}
+
+bool vmm_resume(struct vmm *vmm, const struct vm_spec *spec)
+{
+    driver_of(spec)->resume(&vmm->monitor);
+    return driver_of(spec)->channel_lasts;
 }
 
 /* Every process of the VMM's chain holds the console's pipe, so that closes when all have ended. */
@@ -249,6 +301,7 @@ void vmm_stop(struct vmm *vmm, int patience_ms)
     }
     monitor_close(&vmm->monitor);
     cleanup_close(&vmm->pool);
+    cleanup_close(&vmm->cable);
     cleanup_close(&vmm->console.fd);
     cleanup_close(&vmm->guest_socket);
     run_directory_remove(&vmm->directory);

@@ -8,7 +8,8 @@
 #include "channel/request.h"
 #include "guest/setup.h"
 
-int wake_describe(const struct vm_spec *spec, struct text *request, struct error *error)
+int wake_describe(const struct vm_spec *spec, bool is_resumed, struct text *request,
+                  struct error *error)
 {
     uint8_t seed[32];
     struct timespec now;
@@ -21,10 +22,15 @@ int wake_describe(const struct vm_spec *spec, struct text *request, struct error
     request_add(request, "action", "setup");
     request_add_number(request, "time", (uint64_t)(now.tv_sec * 1000000000 + now.tv_nsec));
     request_add(request, "entropy", digits.data);
-    if (spec->snapshot != NULL)
+    if (spec->snapshot != NULL || is_resumed)
         request_add(request, "restored", "");
-    if (spec->snapshot != NULL && spec->snapshot->manifest.warm != NULL)
+    if (is_resumed)
+        return 0;
+    const struct snap_manifest *saved = spec->snapshot ? &spec->snapshot->manifest : NULL;
+    if (saved != NULL && (saved->warm != NULL || saved->is_fork))
         request_add(request, "boot-id", "");
+    if (vm_spec_was_online(spec) && spec->tap.device == NULL)
+        request_add(request, "offline", "");
     if (spec->tap.device != NULL) {
         request_add(request, "address", spec->tap.address);
         request_add(request, "gateway", spec->tap.gateway);
@@ -32,11 +38,11 @@ int wake_describe(const struct vm_spec *spec, struct text *request, struct error
     return 0;
 }
 
-int wake_send(const struct vm_spec *spec, int channel, struct error *error)
+int wake_send(const struct vm_spec *spec, bool is_resumed, int channel, struct error *error)
 {
     AUTO_TEXT struct text request = {0};
     char block[SETUP_BLOCK] = {0};
-    if (wake_describe(spec, &request, error) < 0)
+    if (wake_describe(spec, is_resumed, &request, error) < 0)
         return -1;
     if (request.length > sizeof(block))
         return fail(error, "the addresses of the TAP are too long");

@@ -17,6 +17,9 @@ enum {
     WAKE_LATE_MS = 1000
 };
 
-MUST_CHECK int wake_describe(const struct vm_spec *spec, struct text *request, struct error *error);
+/* `is_resumed` says that the machine itself goes on after it was saved, and is no clone. */
+MUST_CHECK int wake_describe(const struct vm_spec *spec, bool is_resumed, struct text *request,
+                             struct error *error);
 /* For a channel that has just been accepted. */
-MUST_CHECK int wake_send(const struct vm_spec *spec, int channel, struct error *error);
+MUST_CHECK int wake_send(const struct vm_spec *spec, bool is_resumed, int channel,
+                         struct error *error);

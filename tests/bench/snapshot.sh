@@ -6,33 +6,45 @@ here=$(dirname "${BASH_SOURCE[0]}")
 
 peer firecracker || exit 0
 files=$("$here/../vm/files")
-machine="--best-effort --kernel $files/6.12 --ram 256M --rootfs $files/root.ext4"
+kernel=${CORDON_BENCH_KERNEL:-${XDG_CONFIG_HOME:-$HOME/.config}/cordon/small-kernel}
+[[ -f $kernel ]] || kernel=$files/6.12
+machine="--best-effort --kernel $kernel --ram 256M --rootfs root.ext4"
 cd "$BENCH_DIR"
 
 if [[ ${CORDON_LAB-} ]]; then
-    rounds=2 runs=4 boots=1 label=' (emulated)'
+    rounds=1 runs=3 boots=1 label=' (emulated)'
+    # The lab's clock also runs while it waits for the host's files.
+    use_copies
+    cp "$(command -v firecracker)" programs/
     cp "$1" init
 else
     rounds=3 runs=30 boots=10 label=''
     cc -D_GNU_SOURCE -O2 -static -s -o init "$here/../vm/bare-snapshot.c"
     if ! grep -qwE 'vmx|svm' /proc/cpuinfo || [[ ! -w /dev/kvm ]]; then
-        "$here/../lab/run" --timeout 3000 -- bash "$here/snapshot.sh" "$PWD/init"
+        CORDON_BENCH_KERNEL=$kernel "$here/../lab/run" --clock instructions --timeout 3000 -- \
+            env TMPDIR=/dev/shm bash "$here/snapshot.sh" "$PWD/init"
         exit
     fi
 fi
+ln -s "$files/root.ext4" root.ext4
 
-# The same kernel, modules and memory, with no disk and an init that only echoes.
+# save_bare DIRECTORY [PROGRAM]: the same kernel and memory, with an init that only echoes. With a
+# program, which it then executes first, it has the root image too.
 save_bare() {
-    local line='reboot=k console=ttyS0 quiet panic=-1 audit=0 cryptomgr.notests'
-    line+=' swiotlb=noforce i8042.noaux i8042.nomux i8042.dumbkbd'
-    cp "$files/6.12/initrd" bare.cpio
-    chmod u+w bare.cpio
-    echo init | cpio --quiet -o -H newc >>bare.cpio
-    jq -n --arg kernel "$files/6.12/vmlinux" --arg line "$line" '{
+    local vmlinux=$kernel
+    mkdir "$1"
+    if [[ -d $kernel ]]; then
+        vmlinux=$kernel/vmlinux
+        cat "$kernel/initrd" >"$1/bare.cpio"
+    fi
+    echo init | cpio --quiet -o -H newc >>"$1/bare.cpio"
+    jq -n --arg kernel "$vmlinux" --arg line "$line${2:+ RUN=$2}" --arg program "${2-}" '{
         "boot-source": {kernel_image_path: $kernel, initrd_path: "bare.cpio", boot_args: $line},
-        "machine-config": {vcpu_count: 1, mem_size_mib: 256}, drives: [],
-        vsock: {guest_cid: 3, uds_path: "vsock"}}' >bare.json
-    ./init save
+        "machine-config": {vcpu_count: 1, mem_size_mib: 256},
+        drives: [select($program != "") | {drive_id: "root", path_on_host: "../root.ext4",
+            is_root_device: false, is_read_only: true}],
+        vsock: {guest_cid: 3, uds_path: "vsock"}}' >"$1/bare.json"
+    ./init save "$1"
 }
 
 # start_pool SIZE SECONDS: fails if it is not full by then.
@@ -64,15 +76,29 @@ sleep ${CORDON_LAB:+0.3} 0.05
 END
     start_pool 2 600
     heading "Time to run a command$label"
-    measure "$rounds" "$runs" "bare restore and echo" "./init echo" \
-        "fcboot --snapshot" "fcboot --best-effort --snapshot snap -- true" \
-        "fcboot --pool" "fcboot --best-effort --pool pool -- true"
+    local restores='fcboot --best-effort --snapshot snap -- true'
+    local takes='fcboot --best-effort --pool pool -- true'
+    measure "$rounds" "$runs" "bare restore and echo" "./init echo echoes" \
+        "bare restore and true" "./init echo runs" \
+        "fcboot --snapshot" "$restores" "fcboot --pool" "$takes"
     measure 1 "$boots" "fcboot, a cold boot" "fcboot $machine -- true"
-    stop_pool
     local restore=${MEDIAN[fcboot --snapshot]}
-    target "restore, against a bare one$label" "$restore / ${MEDIAN[bare restore and echo]}" 1.25
-    target "restore, against a cold boot$label" "$restore / ${MEDIAN[fcboot, a cold boot]}" 0.10
-    target "from the pool, against a restore$label" "${MEDIAN[fcboot --pool]} / $restore" 0.3
+    target "restore, against a bare one that runs true$label" \
+        "$restore / ${MEDIAN[bare restore and true]}" 1.25
+    target "from the pool, against a restore$label" "${MEDIAN[fcboot --pool]} / $restore" 0.2
+
+    heading "Behind other walls$label"
+    local -A links=([a network]='egressctl run --allow a.test --' [limits]='cgwrap --memory 1G')
+    local wall
+    for wall in "a network" limits; do
+        # shellcheck disable=SC2086 # the words of a command
+        works "$wall" ${links[$wall]} true || continue
+        measure "$rounds" "$runs" "restore, with $wall" "${links[$wall]} $restores" \
+            "pool, with $wall" "${links[$wall]} $takes"
+        target "from the pool, against a restore, with $wall$label" \
+            "${MEDIAN[pool, with $wall]} / ${MEDIAN[restore, with $wall]}" 0.2
+    done
+    stop_pool
 }
 
 # In KiB: what the host cannot reclaim, the kernel's own share included.
@@ -111,8 +137,12 @@ density() {
 }
 
 trap 'kill $(jobs -p) 2>/dev/null || true; rm -rf "$BENCH_DIR"' EXIT
-save_bare
 # shellcheck disable=SC2086 # the words of a command
 fcsnap create snap $machine
+# fcboot's own arguments for the kernel end with this variable, and Firecracker's follow.
+line=$(fcboot --best-effort --snapshot snap -- cat /proc/cmdline)
+line=${line% FCINIT=*}
+save_bare echoes
+save_bare runs /bin/true
 speed
 density

@@ -1,32 +1,56 @@
 /*
- * The least that a Firecracker snapshot can do, for the benchmark to compare with. It works in the
- * current directory.
+ * The least that a Firecracker snapshot can do, for the benchmark to compare with.
  *
- *     as process 1          loads the vsock modules, and echoes one byte on each connection
- *     bare-snapshot save    boots bare.json, and saves it once it has echoed
- *     bare-snapshot echo    restores that, has a byte echoed, and kills the VMM
+ *     as process 1          loads the modules, and echoes one byte on each connection. With RUN on
+ *                           the kernel's command line, it first executes that program of its disk
+ *     ... save DIRECTORY    boots bare.json there, and saves it once it has echoed
+ *     ... echo DIRECTORY    restores that, has a byte echoed, and kills the VMM
  */
 #include <err.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <linux/vm_sockets.h>
 
+static void enter_disk(void)
+{
+    if (mount("devtmpfs", "/dev", "devtmpfs", 0, NULL) < 0 || mkdir("/disk", 0700) < 0 ||
+        mount("/dev/vda", "/disk", "ext4", MS_RDONLY, NULL) < 0 || chroot("/disk") < 0)
+        err(1, "disk");
+}
+
+static void execute(char *program)
+{
+    pid_t pid;
+    int status;
+    if (posix_spawn(&pid, program, NULL, NULL, (char *[]){program, NULL}, NULL) != 0 ||
+        waitpid(pid, &status, 0) < 0 || status != 0)
+        errx(1, "%s has failed", program);
+}
+
 static _Noreturn void be_guest(void)
 {
+    char *program = getenv("RUN");
     glob_t modules;
     glob("/modules/*", 0, NULL, &modules);
     for (size_t i = 0; i < modules.gl_pathc; i++)
         syscall(SYS_finit_module, open(modules.gl_pathv[i], O_RDONLY | O_CLOEXEC), "", 0);
+    if (program != NULL)
+        enter_disk();
     const struct sockaddr_vm own = {
         .svm_family = AF_VSOCK, .svm_cid = VMADDR_CID_ANY, .svm_port = 1};
     const int listener = socket(AF_VSOCK, SOCK_STREAM, 0);
@@ -36,8 +60,12 @@ static _Noreturn void be_guest(void)
     fflush(stdout);
     for (char byte;;) {
         const int peer = accept(listener, NULL, NULL);
-        if (read(peer, &byte, 1) != 1 || write(peer, &byte, 1) != 1)
-            warn("echo");
+        if (read(peer, &byte, 1) != 1)
+            warn("read");
+        if (program != NULL)
+            execute(program);
+        if (write(peer, &byte, 1) != 1)
+            warn("write");
     }
 }
 
@@ -84,6 +112,8 @@ int main(int argc, char **argv)
     const bool saves = argc > 1 && strcmp(argv[1], "save") == 0;
     int console[2];
     alarm(600);
+    if (argc != 3 || chdir(argv[2]) < 0)
+        errx(2, "usage: bare-snapshot save|echo DIRECTORY");
     unlink("api");
     unlink("vsock");
     if (pipe(console) < 0)
