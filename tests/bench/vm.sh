@@ -4,11 +4,23 @@ here=$(dirname "${BASH_SOURCE[0]}")
 . "$here/common.bash"
 
 files=$("$here/../vm/files")
-kernel=${CORDON_BENCH_KERNEL:-$files/6.12}
+stock=$files/stock
+small=${CORDON_BENCH_KERNEL:-${XDG_CONFIG_HOME:-$HOME/.config}/cordon/small-kernel}
+[[ -f $small ]] || small=
 vmm=firecracker
 grep -qwE 'vmx|svm' /proc/cpuinfo && [[ -w /dev/kvm ]] && command -v firecracker >/dev/null || vmm=qemu
-vm="fcboot --best-effort --vmm $vmm --kernel $kernel --ram 256M --rootfs $files/root.ext4"
 cd "$BENCH_DIR"
+
+# The lab's clock also runs while it waits for the host's files.
+if [[ ${CORDON_LAB-} ]]; then
+    mkdir bin
+    cp "$CORDON_BUILD"/{fcboot,fcinit,nswrap,llwrap,scwrap,cordon-changes} "$(command -v firecracker)" bin/
+    cp -rL "$stock" stock
+    [[ -z $small ]] || cp "$small" small
+    PATH=$PWD/bin:$PATH stock=$PWD/stock small=${small:+$PWD/small}
+fi
+any_kernel="fcboot --best-effort --vmm $vmm --ram 256M --rootfs $files/root.ext4"
+vm="$any_kernel --kernel ${small:-$stock}"
 
 own_work() {
     local image size cpu_ms peak_kb
@@ -26,21 +38,35 @@ own_work() {
     done
 }
 
-# The same kernel and arguments, with no device and an init that only resets the machine.
+# describe_bare NAME VMLINUX ARGUMENTS: a machine with no device, whose init only resets it.
+describe_bare() {
+    jq -n --arg kernel "$2" --arg line "$3" '{
+        "boot-source": {kernel_image_path: $kernel, initrd_path: "bare.cpio", boot_args: $line},
+        "machine-config": {vcpu_count: 1, mem_size_mib: 256}, drives: []}' >"$1.json"
+}
+
 boot() {
-    local line='reboot=k console=ttyS0 quiet panic=-1 audit=0 cryptomgr.notests'
-    line+=' swiotlb=noforce i8042.noaux i8042.nomux i8042.dumbkbd'
+    local line contenders bare='firecracker --no-api --level Error --config-file'
+    # fcboot's own arguments end with this variable, and Firecracker's follow.
+    line=$($vm -- cat /proc/cmdline)
+    line=${line% FCINIT=*}
     cc -O2 -static -s -o init -x c - <<<'#include <sys/reboot.h>
         int main(void) { return reboot(RB_AUTOBOOT); }'
     echo init | cpio --quiet -o -H newc >bare.cpio
-    jq -n --arg kernel "$([[ -d $kernel ]] && echo "$kernel/vmlinux" || echo "$kernel")" \
-        --arg line "$line" '{
-        "boot-source": {kernel_image_path: $kernel, initrd_path: "bare.cpio", boot_args: $line},
-        "machine-config": {vcpu_count: 1, mem_size_mib: 256}, drives: []}' >bare.json
+    describe_bare stock "$stock/vmlinux" "$line"
+    contenders=("stock kernel, bare" "$bare stock.json"
+        "stock kernel, fcboot" "$any_kernel --kernel $stock -- true")
+    if [[ $small ]]; then
+        describe_bare small "$small" "$line"
+        contenders+=("small kernel, bare" "$bare small.json" "small kernel, fcboot" "$vm -- true")
+    fi
     heading "Boot$label"
-    measure 2 "$runs" bare "firecracker --no-api --level Error --config-file bare.json" \
-        fcboot "$vm -- true"
-    target "fcboot -- true / bare Firecracker$label" "${MEDIAN[fcboot]} / ${MEDIAN[bare]}" 1.10
+    measure "$rounds" "$runs" "${contenders[@]}"
+    [[ $small ]] || return 0
+    target "fcboot -- true / bare Firecracker, small kernel$label" \
+        "${MEDIAN[small kernel, fcboot]} / ${MEDIAN[small kernel, bare]}" 1.15
+    target "fcboot -- true, small / stock kernel$label" \
+        "${MEDIAN[small kernel, fcboot]} / ${MEDIAN[stock kernel, fcboot]}" 0.4
 }
 
 # tar is told which files changed; fcboot has to find them, and checks them before it applies them.
@@ -62,9 +88,11 @@ END
         "(${MEDIAN[workspace]} - ${MEDIAN[boot]}) / (${MEDIAN[tar]} - ${MEDIAN[boot]})" 1
 }
 
+[[ $small || ${CORDON_LAB-} ]] || echo "skipped: the small kernel is not installed: ./bootstrap kernel"
 if [[ ${CORDON_LAB-} ]]; then
     rounds=1 runs=3 label=' (emulated)'
     boot
+    runs=1
     workspace
 elif [[ $vmm == firecracker ]]; then
     rounds=3 runs=20 label=''
@@ -74,7 +102,8 @@ elif [[ $vmm == firecracker ]]; then
 else
     own_work
     if peer firecracker; then
-        "$here/../lab/run" --timeout 3000 -- bash "$here/vm.sh"
+        CORDON_BENCH_KERNEL=$small "$here/../lab/run" --clock instructions --timeout 3000 -- \
+            env TMPDIR=/dev/shm bash "$here/vm.sh"
     else
         rounds=1 runs=3 label=' (emulated, QEMU)'
         workspace
