@@ -127,9 +127,10 @@ static int make_copy(struct holdwrap *self, struct error *error)
         ((self->holder.terms.mode == MODE_APPLY || self->holder.changes != NULL) &&
          handover_check(self->holder.changes, error) < 0))
         return -1;
-    AUTO_FREE char *path = replica_make(&self->holder.terms, &self->place, error);
+    AUTO_TEXT struct text records = {0};
+    AUTO_FREE char *path = replica_make(&self->holder.terms, &self->place, &records, error);
     note_set(NOTE_COPY, path);
-    return path ? 0 : -1;
+    return path ? copy_describe_replica(&self->copy, &records, error) : -1;
 }
 
 static int remove_files(void *context, struct error *error)

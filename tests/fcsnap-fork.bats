@@ -63,19 +63,20 @@ IDENTITY='read -r id </proc/sys/kernel/random/boot_id; echo $id
 
 # bats test_tags=kernel
 @test "a clone takes the host's edits, writes back, and can itself be held and saved" {
-    echo old | tee edited gone clash >/dev/null
+    echo old | tee edited gone clash touched >/dev/null
     fcsnap create "$OUTSIDE/base" "${MACHINE[@]}" --disk 64M -- sh -c 'echo layer >/opt/base' </dev/null
     hold fcboot --snapshot "$OUTSIDE/base" --workspace . --user nobody
     joined "$SERVER"
-    joined 'echo made >made; echo guest >clash'
+    joined 'echo made >made; echo guest >clash; rm touched'
     fcsnap create "$SNAP" --from-hold "$SOCKET"
     stop
     rm -r "$OUTSIDE/base"
 
     echo host | tee edited clash >/dev/null
     rm gone
+    touch touched
     run -0 --separate-stderr fcboot --snapshot "$SNAP" --mode apply -- sh -ec '
-        [ ! -e gone ]; id -un; cat /opt/base edited; echo clone >>edited' </dev/null
+        [ ! -e gone ]; [ ! -e touched ]; id -un; cat /opt/base edited; echo clone >>edited' </dev/null
     [[ $output == $'nobody\nlayer\nhost' && $stderr == *clash.set-aside* ]]
     [[ $(cat made edited clash clash.set-aside*) == $'made\nhost\nclone\nhost\nguest' ]]
 
@@ -119,6 +120,8 @@ IDENTITY='read -r id </proc/sys/kernel/random/boot_id; echo $id
     mkdir "$OUTSIDE/elsewhere"
     run -125 fcboot --snapshot "$SNAP" --workspace "$OUTSIDE/elsewhere" -- true
     said "it holds the workspace $PWD"
+    run -125 fcboot --snapshot "$SNAP" --user nobody -- true
+    said "belongs to the image's user"
     run -125 egressctl run --allow a.test -- fcboot --snapshot "$SNAP" -- true
     said "held without a network"
     [[ $(fcboot --snapshot "$SNAP" --workspace . -- cat plans </dev/null) == private ]]
@@ -147,4 +150,24 @@ IDENTITY='read -r id </proc/sys/kernel/random/boot_id; echo $id
     said "STREAM b.test"
     never_said "STREAM a.test"
     [[ $(cordon --snapshot "$SNAP" -- cat /sys/class/net/eth0/operstate </dev/null) == down ]]
+}
+
+@test "a save that is interrupted leaves the older snapshot, and the holder goes on" {
+    hold fcboot "${MACHINE[@]}" --vmm qemu --disk 64M
+    fcsnap create "$SNAP" --from-hold "$SOCKET"
+    local vmm before idle
+    # QEMU's state comes through a pipe, which shows that the holder has begun.
+    pipes() { find "/proc/$HOLDER/fd" -lname 'pipe:*' | wc -l; }
+    is_saving() { (($(pipes) > idle)); }
+    vmm=$(vmm_of "$HOLDER") before=$(<"$SNAP/manifest") idle=$(pipes)
+    kill -STOP "$vmm"
+    background fcsnap create "$SNAP" --from-hold "$SOCKET"
+    eventually is_saving
+    kill $!
+    finished $!
+    kill -CONT "$vmm"
+    joined true
+    [[ $(<"$SNAP/manifest") == "$before" ]]
+    fcsnap create "$SNAP" --from-hold "$SOCKET"
+    [[ $(<"$SNAP/manifest") != "$before" ]]
 }

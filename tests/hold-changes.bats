@@ -295,3 +295,22 @@ slow() {
     [[ ! $(joined 'git diff-files --name-only') ]]
     joined 'git sparse-checkout set kept && ! test -e dropped'
 }
+
+@test "a file that the host only touches, or puts back, leaves the sandbox's change to it alone" {
+    mkdir deep
+    echo old | tee edited removed mode deep/moved really left >/dev/null
+    ln -s edited link
+    hold cordon --mode discard
+    joined 'echo new >edited; rm removed really; chmod +x mode; mv deep deeper; ln -sf mode link'
+    touch edited mode
+    touch -d 2020-02-02 left
+    rm -r removed deep link
+    mkdir deep
+    echo old | tee removed deep/moved >/dev/null
+    ln -s edited link
+    echo host >really
+    run -0 --separate-stderr joined --mode apply 'date -r left +%Y'
+    [[ $output == 2020 && $stderr == *"had removed really"* && $stderr != *$'\n'* ]]
+    [[ $(echo *) == "deeper edited left link mode really" && -x mode && $(readlink link) == mode ]]
+    [[ $(cat edited really) == $'new\nhost' ]]
+}

@@ -88,6 +88,19 @@ bool entry_is_hard_link(const struct entry_reader *reader)
     return *reader->target != '\0' && !S_ISLNK(reader->header.mode);
 }
 
+uint64_t entry_hash(struct entry_reader *reader)
+{
+    const struct tree_header *header = &reader->header;
+    if (entry_is_hard_link(reader))
+        return 0;
+    if (S_ISLNK(header->mode))
+        return hash_bytes(reader->target, header->size);
+    return S_ISREG(header->mode) && !reader->is_sparse && header->size <= TREE_BUFFER &&
+                   need(reader, header->size) == 0
+               ? hash_bytes(reader->bytes.next, header->size)
+               : 0;
+}
+
 int entry_make(struct entry_reader *reader, int root, int parent, const char *name)
 {
     const mode_t mode = reader->header.mode;

@@ -25,4 +25,6 @@ struct entry_reader {
 MUST_CHECK int entry_next(struct entry_reader *reader);
 /* Makes an entry that is no directory. The path of a first name starts at `root`. */
 MUST_CHECK int entry_make(struct entry_reader *reader, int root, int parent, const char *name);
+/* Before that: a hash of a small file's contents, or of a symbolic link's target. Otherwise 0. */
+uint64_t entry_hash(struct entry_reader *reader);
 bool entry_is_hard_link(const struct entry_reader *reader);

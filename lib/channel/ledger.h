@@ -26,8 +26,12 @@ struct stamp {
     uint64_t changed;
     /* Of git's index: git_index_digest. */
     uint64_t digest;
-    /* When this version went into a copy where commands were at work; otherwise 0. */
-    uint64_t arrived;
+    union {
+        /* On the host: when this version went into a copy where commands were at work; or 0. */
+        uint64_t arrived;
+        /* In a copy: entry_hash of what the host sent; or 0. */
+        uint64_t contents;
+    };
 };
 
 struct known {

@@ -12,7 +12,8 @@
  *                 [probe=]                               it shows only whether there are changes
  *   action=update path=PATH [user=USER] [applied=]       stream 0 is edits, as in tree.h
  *                 [empty=]                               there are none
- *   action=survey path=PATH                              the workspace is there already
+ *                 [in-use=]                              commands are running
+ *   action=survey path=PATH                              stream 0 is a ledger of what is there
  *   action=whole-trees                                   fails if trees must be plain
  *
  * A tree that is not the workspace is read-only. `last` first ends every other process.

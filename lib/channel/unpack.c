@@ -19,6 +19,7 @@ struct unpacker {
     struct text *records;
     /* Of the entry in hand, from the root down. */
     struct text below;
+    uint64_t contents;
     VEC(struct level) levels;
     struct entry_reader reader;
 };
@@ -31,7 +32,8 @@ static int note(const struct unpacker *unpacker, int directory, const char *name
         return 0;
     if (fstatat(directory, name, &status, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
-    const struct stamp stamp = stamp_read(directory, name, below, &status);
+    struct stamp stamp = stamp_read(directory, name, below, &status);
+    stamp.contents = unpacker->contents;
     ledger_note(unpacker->records, below, &stamp);
     return 0;
 }
@@ -71,6 +73,7 @@ static int take_entry(struct unpacker *unpacker, const char *root)
     text_truncate(&unpacker->below, above ? above->path_length : 0);
     if (entry_next(reader) < 0)
         return -1;
+    unpacker->contents = unpacker->records ? entry_hash(reader) : 0;
     if (reader->header.mode == 0)
         return leave_directory(unpacker);
     text_addf(&unpacker->below, "%s%s", depth > 1 ? "/" : "", reader->name);

@@ -182,7 +182,8 @@ static int take_edits(const struct action_input *input, struct text *notes, stru
         setfsgid(owner.gid);
         setfsuid(owner.uid);
     }
-    return update_tree(setting(input, "path"), STDIN_FILENO, &ledger, notes, error);
+    return update_tree(setting(input, "path"), STDIN_FILENO, &ledger,
+                       request_get(input->request, "in-use") != NULL, notes, error);
 }
 
 static int update(const struct action_input *input, struct error *error)
@@ -203,8 +204,12 @@ static int survey(const struct action_input *input, struct error *error)
 {
     const struct diff_scan scan = scan_of(input);
     AUTO_DIFF struct diff diff = {0};
+    AUTO_TEXT struct text made = {0};
     AUTO_TEXT struct text records = {0};
-    if (diff_find(&scan, &diff, error) < 0)
+    /* The holder's records have the contents, and the sandbox may see some files otherwise. */
+    if (read_all(STDIN_FILENO, SIZE_MAX / 2, &made) < 0)
+        return fail_errno(error, "cannot read what the copy holds");
+    if (ledger_append(scan.ledger, &made, error) < 0 || diff_find(&scan, &diff, error) < 0)
         return -1;
     diff_note(&diff, 0, &records);
     return ledger_append(scan.ledger, &records, error) < 0 ? -1 : refresh_copy(input, error);

@@ -21,12 +21,14 @@ enum {
 
 struct edit {
     const struct ledger *ledger;
+    bool is_in_use;
     struct text *notes;
     int root;
     struct entry_reader reader;
     /* The reader's. */
     const struct tree_header *header;
     char *path;
+    uint64_t contents;
     /* Where it goes, and what is there now; a mode of 0 for nothing. */
     int parent;
     const char *name;
@@ -216,6 +218,10 @@ static int perform(struct edit *edit)
         return mode == 0 && (errno == ENOENT || errno == ENOTDIR) ? 0 : -1;
     if (fstatat(parent, edit->name, &edit->present, AT_SYMLINK_NOFOLLOW) < 0)
         edit->present.st_mode = 0;
+    if (edit->present.st_mode == 0 && mode != 0 && !S_ISDIR(mode) &&
+        !is_in_git_directory(edit->path) && ledger_find(edit->ledger, edit->path) != NULL)
+        report("warning: the sandbox had removed %s; the host has changed it, so it is back",
+               edit->path);
 
     const bool loosened =
         (above.st_mode & S_IWUSR) == 0 && fchmod(parent, (above.st_mode & ALLPERMS) | S_IWUSR) == 0;
@@ -230,19 +236,47 @@ static int perform(struct edit *edit)
         return result;
     if (fstatat(parent, edit->name, &edit->present, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? 0 : -1;
-    const struct stamp stamp = stamp_read(parent, edit->name, edit->path, &edit->present);
+    struct stamp stamp = stamp_read(parent, edit->name, edit->path, &edit->present);
+    /* A command that is running may go on to write what it made of the version before. */
+    stamp.contents = edit->is_in_use ? 0 : edit->contents;
     ledger_note(edit->notes, edit->path, &stamp);
     if (entry_is_hard_link(&edit->reader))
         ledger_note(edit->notes, edit->reader.target, &stamp);
     return 0;
 }
 
+/*
+ * A touch, or an edit that was undone, brings the version that the copy was given. If a command has
+ * changed or removed the file since, only one side has really changed it.
+ */
+static bool would_only_undo(const struct edit *edit, const struct known *known)
+{
+    if (known == NULL || known->stamp.mode != edit->header->mode ||
+        (!S_ISDIR(known->stamp.mode) &&
+         (edit->contents == 0 || edit->contents != known->stamp.contents)))
+        return false;
+    struct stat status;
+    if (fstatat(edit->root, edit->path, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return true;
+    const struct stamp now = stamp_of(&status);
+    return !known_holds(known, edit->root, edit->path, &now);
+}
+
 static int take_edit(struct edit *edit, struct error *error)
 {
+    const struct known *known = ledger_find(edit->ledger, edit->path);
     edit->merged = false;
+    edit->contents = entry_hash(&edit->reader);
+    if (would_only_undo(edit, known))
+        return 0;
     if (perform(edit) == 0) {
         if (edit->header->mode == 0)
             ledger_note(edit->notes, edit->path, NULL);
+        if (edit->merged && known != NULL) {
+            struct stamp stamp = known->stamp;
+            stamp.contents = 0;
+            ledger_note(edit->notes, edit->path, &stamp);
+        }
     } else if (errno == EROFS || errno == EBUSY) {
         report("warning: %s is guarded, so the host's edit will reach only a new holder",
                edit->path);
@@ -254,14 +288,15 @@ static int take_edit(struct edit *edit, struct error *error)
     return 0;
 }
 
-int update_tree(const char *root, int input, const struct ledger *ledger, struct text *notes,
-                struct error *error)
+int update_tree(const char *root, int input, const struct ledger *ledger, bool is_in_use,
+                struct text *notes, struct error *error)
 {
     AUTO_CLOSE int fd = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return fail_errno(error, "cannot open %s", root);
     AUTO_FREE struct edit *edit = mem_alloc(sizeof(*edit));
     edit->ledger = ledger;
+    edit->is_in_use = is_in_use;
     edit->notes = notes;
     edit->root = fd;
     edit->reader.fd = input;

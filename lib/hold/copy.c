@@ -64,6 +64,12 @@ int copy_open(struct copy *copy, int ledger, struct error *error)
                       : ledger_append_file(copy->ledger, ledger, error);
 }
 
+int copy_describe_replica(struct copy *copy, const struct text *records, struct error *error)
+{
+    return open_records(&copy->records, error) < 0 ? -1
+                                                   : ledger_append(copy->records, records, error);
+}
+
 static void end_sync(struct copy *copy)
 {
     copy->phase = COPY_IDLE;
@@ -171,6 +177,8 @@ static int after_scan(struct copy *copy, int status, struct error *error)
     struct text request = describe(copy, "update", copy->owes_receipt ? "applied" : NULL);
     if (is_empty)
         request_add(&request, "empty", "");
+    if (copy->is_in_use)
+        request_add(&request, "in-use", "");
     return start_job(copy, request, copy->spool, -1);
 }
 
@@ -254,7 +262,8 @@ static int begin(struct copy *copy, struct error *error)
 {
     if (copy->is_replica && !copy->surveyed) {
         copy->phase = COPY_SURVEYING;
-        return start_job(copy, describe(copy, "survey", NULL), -1, -1);
+        lseek(copy->records, 0, SEEK_SET);
+        return start_job(copy, describe(copy, "survey", NULL), copy->records, -1);
     }
     if (!collects(copy))
         return (copy->request.probes ? begin_probe : begin_scan)(copy, error);

@@ -91,6 +91,9 @@ struct copy {
  * starts from its `ledger` instead, which is otherwise -1. Call copy_close even after a failure.
  */
 MUST_CHECK int copy_open(struct copy *copy, int ledger, struct error *error);
+/* Takes the records of replica_make, for the survey. */
+MUST_CHECK int copy_describe_replica(struct copy *copy, const struct text *records,
+                                     struct error *error);
 void copy_close(struct copy *copy);
 
 /* Call only when no sync is running. One that cannot start has ended when this returns. */

@@ -153,7 +153,7 @@ static int save_for(struct holder *holder, struct peer *saver, struct error *err
     if (holder->is_syncing || holder->client->jobs.count > 0)
         return 0;
     const char *target = request_get(&saver->order, "save");
-    const int result = holder->tier.save(holder->tier.context, target, error);
+    const int result = holder->tier.save(holder->tier.context, target, saver->fd, error);
     if (result != 0) {
         peer_dismiss(holder, saver, OUTCOME_FAILURE, EXIT_REFUSED, error->text);
         return result < 0 ? -1 : 0;

@@ -23,10 +23,10 @@ struct held_tier {
     int (*begin)(void *context, struct text *lines);
     int (*settle)(void *context, struct text *lines);
     /*
-     * Saves the idle sandbox as a snapshot at `target`. Returns 0, or 1 if only that has failed, or
-     * -1 if the sandbox cannot go on. May be NULL.
+     * Saves the idle sandbox as a snapshot at `target`, unless `asker` hangs up. Returns 0, or 1 if
+     * only that has failed, or -1 if the sandbox cannot go on. May be NULL.
      */
-    int (*save)(void *context, const char *target, struct error *error);
+    int (*save)(void *context, const char *target, int asker, struct error *error);
 };
 
 struct peer;

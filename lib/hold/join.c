@@ -61,7 +61,7 @@ static int dial(const struct hold_options *options, struct error *error)
            (error->code == ENOENT || error->code == ECONNREFUSED)) {
         if (now_ms() >= until)
             return fail(error, "nothing holds %s; start a holder with --hold%s", options->join,
-                        options->wait ? "" : ", and give it time with --wait");
+                        options->wait || options->save ? "" : ", and give it time with --wait");
         usleep(RETRY_MS * 1000);
     }
     return fd;

@@ -25,7 +25,8 @@ static int show(void *context, const char *path, int fd, struct text *shown, str
     return shown_read(terms->guards, path, fd, shown, error);
 }
 
-static int copy_tree(const struct terms *terms, const char *target, struct error *error)
+static int copy_tree(const struct terms *terms, const char *target, struct text *records,
+                     struct error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -41,7 +42,7 @@ static int copy_tree(const struct terms *terms, const char *target, struct error
     cleanup_close(&ends[1]);
     /* That fails unless it has seen the tree's last entry. */
     const int result = packer < 0 ? fail_errno(error, "cannot start a process")
-                                  : tree_unpack(ends[0], target, NULL, error);
+                                  : tree_unpack(ends[0], target, records, error);
     close(ends[0]);
     if (packer > 0)
         waitpid(packer, NULL, 0);
@@ -67,7 +68,8 @@ static int make_places(const struct terms *terms, const char *target, struct err
     return 0;
 }
 
-char *replica_make(const struct terms *terms, struct run_directory *place, struct error *error)
+char *replica_make(const struct terms *terms, struct run_directory *place, struct text *records,
+                   struct error *error)
 {
     AUTO_FREE char *parent = dirs_cache("copies", error);
     if (parent == NULL || run_directory_make(parent, place, error) < 0)
@@ -79,7 +81,7 @@ char *replica_make(const struct terms *terms, struct run_directory *place, struc
         return NULL;
     }
     char *target = path_join(real, "copy");
-    if (copy_tree(terms, target, error) == 0 && make_places(terms, target, error) == 0)
+    if (copy_tree(terms, target, records, error) == 0 && make_places(terms, target, error) == 0)
         return target;
     free(target);
     return NULL;

@@ -7,5 +7,7 @@
 #include "base/dirs.h"
 #include "hold/order.h"
 
-/* Returns the copy's real path, which the caller frees, or NULL. The caller removes `place`. */
-char *replica_make(const struct terms *terms, struct run_directory *place, struct error *error);
+/* Returns the copy's real path, which the caller frees, or NULL. The caller removes `place`.
+ * `records` gets a ledger of the copy. */
+char *replica_make(const struct terms *terms, struct run_directory *place, struct text *records,
+                   struct error *error);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -22,6 +23,7 @@ enum {
 
 struct snap_draft {
     const char *target;
+    int asker;
     char *parent;
     /* Holds the work of every run of this user's that writes into `parent`. */
     char *hidden;
@@ -167,21 +169,24 @@ static int write_draft(struct snap_draft *draft, struct snap_manifest *manifest,
             unnamed_link(draft->unnamed[file], draft->directory, name_of(file)) < 0)
             return fail_errno(error, "cannot name '%s'", name_of(file));
     }
+    if (fsync(draft->directory) < 0)
+        return fail_errno(error, "cannot write its directory");
+    if (poll(&(struct pollfd){draft->asker, POLLRDHUP}, 1, 0) > 0)
+        return fail(error, "it is no longer wanted");
     /* An older snapshot ends up in the work directory, and goes with it. */
-    if (fsync(draft->directory) < 0 ||
-        directory_publish(draft->work.fd, NEW, draft->target, "old") < 0)
+    if (directory_publish(draft->work.fd, NEW, draft->target, "old") < 0)
         return fail_errno(error, "cannot put it in its place");
     return 0;
 }
 
 int snap_publish(const char *target, struct snap_manifest *manifest, const int parts[PARTS_INSIDE],
-                 struct error *error)
+                 int asker, struct error *error)
 {
     AUTO_FREE char *parent = str_copy(target);
     path_up(parent);
     AUTO_FREE char *hidden = str_format("%s/.fcsnap-%u", parent, geteuid());
     struct snap_draft draft = {
-        .target = target, .parent = parent, .hidden = hidden, .directory = -1};
+        .target = target, .asker = asker, .parent = parent, .hidden = hidden, .directory = -1};
     memset(draft.unnamed, -1, sizeof(draft.unnamed));
 
     const int result = write_draft(&draft, manifest, parts, error);

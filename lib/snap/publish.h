@@ -14,6 +14,9 @@
  * nothing but another. The caller frees it.
  */
 char *snap_target(const char *path, struct error *error);
-/* `parts` holds the contents, with -1 for none. Completes the manifest with them. */
+/*
+ * `parts` holds the contents, with -1 for none. Completes the manifest with them. `asker` is a
+ * socket, or -1: once that has hung up, the target stays as it is.
+ */
 MUST_CHECK int snap_publish(const char *target, struct snap_manifest *manifest,
-                            const int parts[PARTS_INSIDE], struct error *error);
+                            const int parts[PARTS_INSIDE], int asker, struct error *error);

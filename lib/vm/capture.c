@@ -174,8 +174,9 @@ static int save(void *context, struct session *session, struct error *error)
         return -1;
     const int status = boot_and_save(build, session, error);
     session_close(session);
-    return status != 0 ? status
-                       : saving_publish(build->target, &build->manifest, build->spec.parts, error);
+    return status != 0
+               ? status
+               : saving_publish(build->target, &build->manifest, build->spec.parts, -1, error);
 }
 
 int capture_run(struct plan *plan, const struct capture *capture)

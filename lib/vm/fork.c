@@ -77,7 +77,7 @@ static int describe(struct forking *forking, struct error *error)
     return 0;
 }
 
-static int publish(struct forking *forking, const char *target, struct error *error)
+static int publish(struct forking *forking, const char *target, int asker, struct error *error)
 {
     const struct copy *copy = forking->holder->copy;
     int parts[PARTS_INSIDE];
@@ -86,7 +86,7 @@ static int publish(struct forking *forking, const char *target, struct error *er
     parts[PART_LEDGER] = copy ? copy->ledger : forking->shares->ledger;
     /* Nobody else is to read what the guest's processes know. */
     const mode_t mask = umask(077);
-    const int result = saving_publish(target, &forking->manifest, parts, error);
+    const int result = saving_publish(target, &forking->manifest, parts, asker, error);
     umask(mask);
     return result;
 }
@@ -99,7 +99,7 @@ static int reserve_memory(const struct vm_spec *spec, int mode)
                : fallocate(spec->parts[PART_MEMORY], mode, 0, (off_t)(spec->ram >> 20 << 20));
 }
 
-int forking_save(struct forking *forking, const char *target, struct error *error)
+int forking_save(struct forking *forking, const char *target, int asker, struct error *error)
 {
     struct session *session = forking->session;
     if (check(forking, target, error) < 0 || describe(forking, error) < 0)
@@ -112,7 +112,7 @@ int forking_save(struct forking *forking, const char *target, struct error *erro
     } else if (session_save(session, error) < 0) {
         result = -1;
     } else {
-        result = publish(forking, target, error) < 0 ? NOT_SAVED : 0;
+        result = publish(forking, target, asker, error) < 0 ? NOT_SAVED : 0;
         if (session_resume(session, &failure) < 0 || step_setup(session, &failure) < 0)
             result = fail(error, "the VM did not go on after it was saved: %s", failure.text);
     }

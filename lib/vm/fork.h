@@ -27,4 +27,5 @@ struct forking {
 MUST_CHECK int forking_open(struct forking *forking, struct error *error);
 void forking_close(struct forking *forking);
 /* As `save` in struct held_tier. */
-MUST_CHECK int forking_save(struct forking *forking, const char *target, struct error *error);
+MUST_CHECK int forking_save(struct forking *forking, const char *target, int asker,
+                            struct error *error);

@@ -17,9 +17,9 @@ static bool attend(void *context, const struct watch *watch)
     return !console_says_halted(console);
 }
 
-static int save(void *context, const char *target, struct error *error)
+static int save(void *context, const char *target, int asker, struct error *error)
 {
-    return forking_save(context, target, error);
+    return forking_save(context, target, asker, error);
 }
 
 /* A fork's copy may have changes of commands that began at any time before. */

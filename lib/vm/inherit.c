@@ -38,8 +38,9 @@ static int inherit(struct shares *shares, const struct snapshot *snapshot, struc
     if (saved == NULL)
         return 0;
     if (shares->workspace != NULL && !str_equal(shares->workspace, saved))
-        return fail(error, "it holds the workspace %s, and cannot take %s; run it there", saved,
-                    shares->workspace);
+        return fail(error,
+                    "it holds the workspace %s, and cannot take %s; give --workspace that one",
+                    saved, shares->workspace);
     vec_each (path, &shares->read_only) {
         if (path_below(saved, *path))
             return fail(error, "a copy of %s would cover its workspace, %s", *path, saved);

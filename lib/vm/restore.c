@@ -144,9 +144,12 @@ static int check_host(const struct vm_spec *spec, struct error *error)
         return 0;
     if (manifest->network)
         return expect(snapshot, "hardware address", DRIVER_MAC, spec->tap.mac, error);
-    error_set(error, "it has no network device, because %s",
-              manifest->is_fork ? "the VM was held without a network"
-                                : "its maker could not open /dev/net/tun");
+    if (manifest->is_fork)
+        return fail(error,
+                    "the snapshot %s has no network device, because its VM was held without a "
+                    "network; hold one with --allow, and save that",
+                    snapshot->path);
+    error_set(error, "it has no network device, because its maker could not open /dev/net/tun");
     return snapshot_refuse(snapshot, REMEDY_RESAVE, error);
 }
 

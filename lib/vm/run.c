@@ -66,6 +66,18 @@ static void describe_command(struct vm_job *run)
     strlist_add_all(&run->command.variables, plan->variables.items);
 }
 
+static int check_user(const struct vm_job *run, struct error *error)
+{
+    if (run->shares.ledger < 0)
+        return 0;
+    const char *owner = run->spec->snapshot->manifest.user;
+    if (str_equal(run->command.user ?: "", owner ?: ""))
+        return 0;
+    return fail(error,
+                "the workspace in the snapshot %s belongs to %s; leave out --user and --root",
+                run->spec->snapshot->path, owner ?: "the image's user");
+}
+
 static int settle(struct vm_job *run, struct error *error)
 {
     const struct plan *plan = run->plan;
@@ -114,6 +126,8 @@ static int prepare(struct vm_job *run, struct error *error)
         .baseline = &run->baseline,
     };
     describe_command(run);
+    if (check_user(run, error) < 0)
+        return -1;
     duties_meet(plan, FOR_FCBOOT);
     if (run->spec->tap.device == NULL)
         duties_meet_without_network(plan);

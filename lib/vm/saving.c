@@ -47,7 +47,7 @@ int saving_describe(const struct vm_spec *spec, struct snap_manifest *manifest, 
 }
 
 int saving_publish(const char *target, struct snap_manifest *manifest,
-                   const int parts[PARTS_INSIDE], struct error *error)
+                   const int parts[PARTS_INSIDE], int asker, struct error *error)
 {
     struct stat disk;
     AUTO_CLOSE int packed = memfd_create("packed", MFD_CLOEXEC);
@@ -58,5 +58,5 @@ int saving_publish(const char *target, struct snap_manifest *manifest,
     memcpy(stored, parts, sizeof(stored));
     stored[PART_DISK] = packed;
     manifest->created = (uint64_t)time(NULL);
-    return snap_publish(target, manifest, stored, error);
+    return snap_publish(target, manifest, stored, asker, error);
 }

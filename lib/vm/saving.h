@@ -8,4 +8,4 @@ MUST_CHECK int saving_describe(const struct vm_spec *spec, struct snap_manifest 
                                struct error *error);
 /* As snap_publish, for the parts of a machine that stands still. The disk is not yet packed. */
 MUST_CHECK int saving_publish(const char *target, struct snap_manifest *manifest,
-                              const int parts[PARTS_INSIDE], struct error *error);
+                              const int parts[PARTS_INSIDE], int asker, struct error *error);

@@ -14,6 +14,7 @@ cd "$BENCH_DIR"
 if [[ ${CORDON_LAB-} ]]; then
     rounds=1 runs=3 boots=1 label=' (emulated)'
     # The lab's clock also runs while it waits for the host's files.
+    export XDG_CACHE_HOME=$PWD/cache XDG_STATE_HOME=$PWD/state
     use_copies
     cp "$(command -v firecracker)" programs/
     cp "$1" init

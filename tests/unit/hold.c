@@ -52,7 +52,7 @@ static void edits_that_are_cut_short_leave_each_file_old_or_new(void **state)
         AUTO_CLOSE int input = memfd_create("part", MFD_CLOEXEC);
         assert_int_equal(pwrite(input, edits.data, length, 0), length);
         assert_int_equal(mkdir(copy, 0700), 0);
-        assert_int_equal(update_tree(copy, input, &(struct ledger){0}, &notes, &error),
+        assert_int_equal(update_tree(copy, input, &(struct ledger){0}, false, &notes, &error),
                          length == edits.length ? 0 : -1);
         assert_int_equal(directory_list(AT_FDCWD, copy, &names, &error), 0);
         assert_int_equal(names.count, holds(copy, "a", "first") + holds(copy, "b", "second"));

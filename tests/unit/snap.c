@@ -177,7 +177,7 @@ static int publish(const char *target, const char *word)
     AUTO_CLOSE int memory = file_with(word, PAGE, RAM);
     AUTO_CLOSE int other = file_with(word, 0, PAGE);
     const int result =
-        snap_publish(target, &manifest, (int[]){memory, other, other, -1, -1}, &error);
+        snap_publish(target, &manifest, (int[]){memory, other, other, -1, -1}, -1, &error);
     snap_manifest_free(&manifest);
     return result;
 }
