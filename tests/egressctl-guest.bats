@@ -111,3 +111,24 @@ s.TCPServer((str(), 8003), h.SimpleHTTPRequestHandler).serve_forever()"'
     on_host curl -sS http://127.0.0.1:8003/file | cmp - "$BED/www/a.test/file"
     [[ $(grep -vc 'a\.test' "$BED/log") == 0 ]]
 }
+
+# A Firecracker that is built for glibc has no filter of its own, and nor has this stand-in.
+# bats test_tags=lab-only
+@test "what runs as Firecracker gets no IP socket, even in the namespace of its TAP" {
+    mkdir "$OUTSIDE/bin"
+    cat >"$OUTSIDE/bin/firecracker" <<'END'
+#!/usr/bin/python3 -S
+import _socket as s
+for family in s.AF_UNIX, s.AF_INET, s.AF_INET6:
+    try:
+        s.socket(family)
+        print("yes", end=" ")
+    except OSError:
+        print("no", end=" ")
+print()
+END
+    chmod +x "$OUTSIDE/bin/firecracker"
+    [[ $("$OUTSIDE/bin/firecracker") == "yes yes yes " ]]
+    PATH=$OUTSIDE/bin:$PATH run -125 gated --allow a.test -- fcboot "${GUEST[@]}" -- true
+    said "yes no no"
+}
