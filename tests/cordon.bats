@@ -174,6 +174,29 @@ subprocess.run(["cordon", "--events", sys.argv[1], "true"], check=True)
 assert ends(server.accept()[0]) == 1' "$OUTSIDE/s"
 }
 
+@test "events and the command's output share a file, and neither overwrites the other" {
+    local say='echo hello; echo world; echo again >&2' way log=$OUTSIDE/log
+    for way in '--events-fd 3 >"$1" 3>&1 2>&1' '--events-fd 2 2>"$1" >&2' \
+        '--events "$1" >"$1" 2>&1' '--events-fd 3 3>"$1" >"$1" 2>&1'; do
+        sh -c "cordon -c \"\$0\" $way" "$say" "$log"
+        [[ $(grep -v '^{' "$log" | xargs) == "hello world again" ]]
+        [[ $(grep '^{' "$log" | jq -r .event | xargs) == "confined confined end" ]]
+    done
+    { cordon --events-fd 7 true && echo after >&7; } 7>"$log"
+    [[ $(head -n 1 "$log" | jq -r .tool) == llwrap && $(tail -n 1 "$log") == after ]]
+    { cordon --summary --json && echo after; } >"$log"
+    [[ $(head -n 1 "$log" | jq -r .event) == summary ]]
+    cordon --learn /dev/stdout echo hello >"$log"
+    [[ $(head -n 1 "$log") == hello ]]
+    grep -q '^\[' "$log"
+}
+
+@test "--summary --json lists a path once, with all its rights" {
+    cordon --summary --json --rw "$OUTSIDE" --rox "$OUTSIDE" | jq -e --arg path "$OUTSIDE" \
+        '(.grants | length) == (.grants | unique_by(.path) | length)
+        and any(.grants[]; .path == $path and .write and .execute)'
+}
+
 @test "--json gives the doctor's rows, the summary and the verdicts as JSON Lines" {
     cordon --doctor --json | jq -es 'any(.feature == "Landlock" and .works == true and .tier == "process")'
     echo made-up >.env

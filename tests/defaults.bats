@@ -111,6 +111,27 @@ program() {
     [[ -z $(ls -A "$OUTSIDE/victim") ]]
 }
 
+@test "--home keeps git's global settings, above the user's, and the host's git never loads them" {
+    git config --global user.name Host
+    git config --global user.email host@cordon.test
+    cordon --home "$OUTSIDE/kept" -c 'git config --global alias.who "config user.name"
+        git config --global user.name Kept'
+    [[ $(cordon --home "$OUTSIDE/kept" -c 'git who; git config user.email' | xargs) == "Kept host@cordon.test" ]]
+    grep -q Kept "$OUTSIDE/kept/.gitconfig"
+    run -1 git config alias.who
+    run -1 cordon git config alias.who
+    [[ $(git config user.name) == Host && $(cordon git config user.name) == Host ]]
+}
+
+@test "--home and --private-home=no conflict, but --home overrides a file's switch" {
+    run -125 cordon --home "$OUTSIDE/kept" --private-home=no true
+    said "drop one of the two"
+    run -125 cordon --private-home=no --home "$OUTSIDE/kept" true
+    printf '[workspace]\nprivate-home = no\n' >"$OUTSIDE/p.ini"
+    cordon -p "$OUTSIDE/p.ini" --home "$OUTSIDE/kept" -c 'touch ~/made'
+    [[ -e $OUTSIDE/kept/made ]]
+}
+
 @test "--home refuses the real home, the project, and a directory with a guard in it" {
     run -125 cordon --home ~ true
     said "holds your own home"
@@ -179,9 +200,28 @@ threading.Thread(target=name).start()'
     run -1 cordon -p base -p debug touch other
 }
 
+@test "a toolchain's profile alone gets the default, and a policy without programs is told of it" {
+    local name
+    for name in python node rust go c java toolchains; do
+        cordon -p $name touch $name
+        run -1 cordon -p base -p $name touch other
+    done
+    for name in workspace scratch; do
+        run -127 cordon -p $name true
+        said "-p default"
+    done
+    run -127 cordon -p workspace -c true
+    said "-p default"
+    run -127 cordon no-such-command
+    never_said "-p default"
+}
+
 @test "with no command, cordon gives a shell on a terminal, and refuses without one" {
     run -0 script -qec 'SHELL=/bin/sh cordon' /dev/null <<<$'echo "in-$(cat /proc/1/comm)"\nexit'
     said in-nswrap
+    said "starting a shell in the sandbox"
+    run -0 script -qec 'SHELL=/bin/sh cordon --quiet' /dev/null <<<exit
+    never_said "starting a shell"
     run -125 cordon </dev/null
     said "no command given"
 }
@@ -194,6 +234,8 @@ threading.Thread(target=name).start()'
     for name in $(basename -s .ini "$SOURCE_TREE"/lib/policy/profiles/*.ini) npm maven mine; do
         [[ $(grep -c "^$name  *[A-Za-z].*" <<<"$output") == 1 ]]
     done
+    [[ $(cordon --json --profiles | jq -r '.name + " " + .summary') == "$(tr -s ' ' <<<"$output")" ]]
+    run -125 cordon --profiles true
 }
 
 # bats test_tags=kernel
@@ -220,6 +262,31 @@ threading.Thread(target=name).start()'
     never_said made-up
     run -125 cordon cordon --mode discard rm notes
     [[ -e notes ]]
+}
+
+@test "an inner sandbox's refusal names all that it takes, and each of its cures works" {
+    mkdir sub
+    local inner='cd sub && exec cordon "$@" touch made'
+    run -125 cordon --rw "$OUTSIDE" -c "$inner" sh
+    said "\`cordon --rw $OUTSIDE --rw $WORK\`"
+    said "--best-effort=namespaces goes on"
+    cordon --rw "$OUTSIDE" -c "$inner" sh --rw "$OUTSIDE" --rw "$WORK"
+    cordon -c "$inner" sh --best-effort=namespaces
+    run -125 cordon -c "$inner" sh --hide made
+    said "--best-effort=namespaces,guard goes on"
+    cordon -c "$inner" sh --hide made --best-effort=namespaces,guard
+    run -125 cordon cordon --hide sub true
+    said "--best-effort=guard goes on"
+    cordon cordon --hide sub --best-effort=guard true
+}
+
+@test "inside a sandbox, --doctor says whether a nested run works" {
+    run -0 cordon --rox "$CORDON_BUILD" cordon --doctor --json
+    jq -es 'any(.feature == "namespaces" and .works)' <<<"$output"
+    never_said "must allow user namespaces"
+    mkdir sub
+    run -1 cordon --rox "$CORDON_BUILD" -c 'cd sub && cordon --doctor'
+    said "cordon --rw $WORK"
 }
 
 @test "caches lends the host's packages, keeps them whole, and shows nothing beside them" {
@@ -289,4 +356,24 @@ threading.Thread(target=name).start()'
     grep -q exit_group calls
     run -0 cordon -p debug gdb -batch -ex 'break main' -ex run ./plain
     said "Breakpoint 1, main"
+    never_said "Read-only"
+}
+
+# bats test_tags=kernel
+@test "debug lets a process write its own memory and its tracee's through /proc, and no other's" {
+    local try='import ctypes, os, signal
+def opens(pid):
+    try:
+        return os.open(f"/proc/{pid}/mem", os.O_RDWR) >= 0
+    except OSError:
+        return False
+child = os.fork()
+if child == 0:
+    signal.pause()
+print(opens("self"), opens(1), opens(child), end=" ")
+ctypes.CDLL(None).ptrace(0x4206, child, None, None)  # PTRACE_SEIZE
+print(opens(child))'
+    [[ $(cordon -p debug "$PYTHON" -Sc "$try") == "True False False True" ]]
+    [[ $(cordon "$PYTHON" -Sc "$try") == "False False False False" ]]
+    [[ $(cordon -p debug --deny-syscall ptrace "$PYTHON" -Sc "$try") == "False False False False" ]]
 }

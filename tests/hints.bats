@@ -78,6 +78,33 @@ threading.Thread(target=print, args=["threaded"]).start()'
     [[ -z $output ]]
 }
 
+@test "a write to the rest of the work tree, or beside it, is named with a flag that cures it" {
+    make_repository
+    git config user.name Test
+    git config user.email test@cordon.test
+    mkdir sub
+    cd sub
+    run -128 cordon git commit --allow-empty -m x
+    [[ $output =~ \`(cordon --workspace .*)\`\ allows ]]
+    eval "${BASH_REMATCH[1]} git commit --allow-empty -m x"
+    cd "$WORK"
+    run -128 cordon git worktree add --detach ../other
+    [[ $output =~ make\ it\ first,\ and\ \`(cordon --rw .*/other)\`\ allows ]]
+    mkdir ../other
+    eval "${BASH_REMATCH[1]} git worktree add --detach ../other"
+    [[ $(git -C ../other log -1 --format=%s) == x ]]
+}
+
+@test "a write that a program does without is not blamed for a failure" {
+    make_repository
+    mkdir sub
+    echo 'x = 1' >module.py
+    cd sub
+    run -3 cordon -c 'git status >/dev/null; mkdir -p "$PWD/made"
+        PYTHONPATH=.. "$0" -Sc "import module"; exit 3' "$PYTHON"
+    [[ -z $output ]]
+}
+
 @test "there are three lines at most" {
     touch {a,b,c,d,e}.env
     run -1 cordon -c 'cat ./*.env; false'

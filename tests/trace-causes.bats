@@ -213,3 +213,21 @@ END
     run -0 --separate-stderr traced sh -c 'echo name >/proc/self/comm'
     said "nothing was denied"
 }
+
+@test "root is told that it has no capabilities, when a mode or an owner stops it" {
+    needs_root "override a file's mode"
+    echo text >shut
+    chmod 0 shut
+    cat shut
+    run -1 cordon --trace cat shut
+    said "root has no capabilities inside"
+    chmod 644 shut
+    run -126 cordon --trace ./shut
+    never_said "root has no"
+    chmod 645 shut
+    run -1 cordon --trace sh -c 'test -x ./shut || { echo "$PWD/shut is no program"; false; }'
+    said "root has no capabilities inside"
+    run -1 cordon --trace chown 54321 shut
+    said "root has no capabilities inside"
+    chown 54321 shut
+}

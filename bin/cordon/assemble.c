@@ -71,20 +71,35 @@ static int check(const struct launch *launch, unsigned programs, struct error *e
 }
 
 /* The profiles whose paths are of use only beside another's. */
-#define ADDITIONS "profile debug,profile browser,profile gpu,profile ssh-agent"
+#define ADDITIONS "debug,browser,gpu,ssh-agent"
+/* Likewise, since they lack the system's libraries. Each includes scratch. */
+#define TOOLCHAINS "python,node,rust,go,c,java,toolchains"
 
-/* A policy that grants no path could start nothing, so it can only be meant as an addition. */
+static bool is_from(const struct rule *rule, const char *profiles)
+{
+    const char *name = rule_is_built_in(rule) ? str_after(rule->source->name, "profile ") : NULL;
+    return name != NULL && str_list_has(profiles, ',', name);
+}
+
+/* A policy that grants no other path could start nothing, so it can only be an addition. */
 bool gets_default(const struct plan *plan)
 {
     bool names_policy = false;
     bool grants_path = false;
+    bool has_toolchain = false;
+    bool has_scratch = false;
     vec_each (rule, &plan->rules) {
         names_policy |= rule->key == KEY_INCLUDE;
         if (rule->source == NULL)
             grants_path |= rule->key == KEY_ROX || rule->key == KEY_RWX;
-        else if (!rule_is_built_in(rule) || !str_list_has(ADDITIONS, ',', rule->source->name))
+        else if (is_from(rule, TOOLCHAINS))
+            has_toolchain = true;
+        else if (is_from(rule, "scratch"))
+            has_scratch = true;
+        else if (!is_from(rule, ADDITIONS))
             grants_path |= access_of_key(rule->key) != 0;
     }
+    grants_path |= has_scratch && !has_toolchain;
     return !names_policy || (!grants_path && (!asks_for_vm(plan) || plan_last(plan, KEY_IMAGE)));
 }
 

@@ -9,6 +9,7 @@
 #include "confine/landlock.h"
 #include "launch.h"
 #include "net/describe.h"
+#include "ns/nest.h"
 #include "vm/host.h"
 
 static bool prints_json;
@@ -56,18 +57,33 @@ static void try_copy(void)
     run_directory_remove(&workspace);
 }
 
-static bool examine_process_tier(void)
+static bool try_namespaces(void)
+{
+    const bool works =
+        trial("process", "namespaces", WORDS("nswrap", "-p", "base", "--loopback", "true"),
+              "a private view, hide, protect and loopback");
+    if (works)
+        try_copy();
+    return works;
+}
+
+static bool try_nesting(void)
+{
+    const bool works =
+        trial("process", "namespaces", WORDS("nswrap", "-p", "default", "llwrap", "scwrap", "true"),
+              "those of the sandbox around this one, which a run here narrows");
+    row("process", "workspace copies", false, "not inside a sandbox; give --mode to the outer one");
+    return works;
+}
+
+static bool examine_process_tier(bool is_nested)
 {
     const int abi = landlock_abi();
     AUTO_FREE char *landlock =
         str_format("ABI %d of %d; llwrap --status has the detail", abi, ABI_NEWEST);
     bool works = trial("process", "Landlock", WORDS("llwrap", "-p", "base", "true"), landlock);
     works &= trial("process", "seccomp", WORDS("scwrap", "true"), "the system call filter");
-    bool namespaces =
-        trial("process", "namespaces", WORDS("nswrap", "-p", "base", "--loopback", "true"),
-              "a private view, hide, protect and loopback");
-    if (namespaces)
-        try_copy();
+    const bool namespaces = is_nested ? try_nesting() : try_namespaces();
     AUTO_TEXT struct text limits = {0};
     bool all_limits = cgroup_describe(&limits);
     row("process", "limits", all_limits, text_string(&limits));
@@ -97,11 +113,14 @@ int doctor(bool json)
     prints_json = json;
     if (!json)
         printf("%-8s %-18s %-5s %s\n", "TIER", "FEATURE", "WORKS", "DETAIL");
-    bool works = examine_process_tier();
+    const bool is_nested = nest_is_around();
+    bool works = examine_process_tier(is_nested);
     trial("process", "WebAssembly", WORDS("wasiwrap", "--version"), "WASI 0.2 components");
     examine_vm_tier();
     AUTO_TEXT struct text network = {0};
-    bool all_network = net_describe(&network);
+    if (is_nested)
+        text_add(&network, "no gate can be made inside a sandbox; run the outer one with --allow");
+    bool all_network = !is_nested && net_describe(&network);
     row("network", "egress", all_network, text_string(&network));
     examine_storage();
     return finish_output(works ? 0 : EXIT_DENIED);

@@ -80,4 +80,4 @@ void gc_sweep_if_due(void);
 int doctor(bool json);
 
 /* profiles.c: prints a line for each, and gives the exit status. */
-int list_profiles(void);
+int list_profiles(bool json);

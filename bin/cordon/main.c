@@ -43,7 +43,7 @@ static const struct option_spec option_specs[] = {
     {OPTION_TRACE, "trace", NULL, "end with a list of what was denied"},
     {OPTION_LEARN, "learn", "FILE", "write the narrowest policy for what the command used"},
     {OPTION_PRINT, "print", NULL, "show the chain as a shell line, and exit"},
-    {OPTION_JSON, "json", NULL, "print JSON Lines for --doctor, --summary and --explain"},
+    {OPTION_JSON, "json", NULL, "print JSON Lines for --doctor, --summary, --explain, --profiles"},
     {OPTION_QUIET, "quiet", NULL, "do not say what a failed command ran into"},
     {OPTION_PROFILES, "profiles", NULL, "list the profiles, and exit"},
     {OPTION_IMAGES, "images", NULL, "list the stored images, and exit"},
@@ -136,6 +136,8 @@ static int take_command(struct options *options, struct error *error)
     const struct plan *plan = &options->launch.plan;
     const bool is_here = !asks_for_vm(plan) && !plan_last(plan, KEY_IMAGE) && hold->join == NULL;
     strlist_add(command, is_here ? shell_for_terminal() : "/bin/sh");
+    if (!options->launch.quiet && !options->print)
+        report("starting a shell in the sandbox; `exit` leaves it");
     return 1;
 }
 
@@ -189,14 +191,16 @@ int main(int argc, char **argv)
         return as_shell ? exec_command(launch->command.items) : finish_output(0);
     if (result > 0 && options.gc != NULL)
         return collect(&options, argc);
+    if (result > 0 && options.profiles && argc == 2 + launch->json)
+        return list_profiles(launch->json);
     if (result > 0 && options.profiles)
-        return list_profiles();
+        result = fail(&error, "--profiles takes no command, and no option but --json");
     if (result > 0 && options.images)
         return list_images(argc);
     if (result > 0 && options.doctor)
         return doctor(launch->json);
     if (result > 0 && launch->json && !insight_only_asks(launch))
-        result = fail(&error, "--json goes with --doctor, --summary or --explain");
+        result = fail(&error, "--json goes with --doctor, --summary, --explain or --profiles");
     if (result < 0 || (!as_shell && take_command(&options, &error) < 0))
         return give_up(&options, &error);
     if (launch->hold.join != NULL)

@@ -6,13 +6,26 @@
 
 #include "base/dirs.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "launch.h"
 #include "policy/profiles.h"
 #include "policy/registry.h"
 
-static void add_row(struct text *out, const char *name, const char *summary)
+typedef void row_writer(struct text *out, const char *name, const char *summary);
+
+static void add_json_row(struct text *out, const char *name, const char *summary)
+{
+    AUTO_TEXT struct text line = {0};
+    json_begin_object(&line, NULL);
+    json_add_string(&line, "name", name);
+    json_add_string(&line, "summary", summary);
+    json_end_object(&line);
+    text_addf(out, "%s\n", line.data);
+}
+
+static void add_plain_row(struct text *out, const char *name, const char *summary)
 {
     const size_t start = out->length;
     text_add_printable(out, name);
@@ -30,7 +43,7 @@ static bool is_built_in(const char *name)
     return false;
 }
 
-static void add_users(struct text *out)
+static void add_users(struct text *out, row_writer *add_row)
 {
     AUTO_FREE char *directory = dirs_config();
     AUTO_STRLIST struct strlist names = {0};
@@ -49,8 +62,9 @@ static void add_users(struct text *out)
     }
 }
 
-int list_profiles(void)
+int list_profiles(bool json)
 {
+    row_writer *const add_row = json ? add_json_row : add_plain_row;
     AUTO_TEXT struct text out = {0};
     for (const struct profile *profile = built_in_profiles; profile->name != NULL; profile++)
         add_row(&out, profile->name, profile->summary);
@@ -58,7 +72,7 @@ int list_profiles(void)
     strlist_add_split(&registries, REGISTRY_PROFILES, ',');
     vec_each (name, &registries)
         add_row(&out, *name, "The hosts of this registry, as your own client is set up.");
-    add_users(&out);
+    add_users(&out, add_row);
     fputs(out.data, stdout);
     return finish_output(0);
 }

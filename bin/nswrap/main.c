@@ -266,8 +266,8 @@ static int do_without(struct nswrap *self, struct error *error)
         return fail_prefix(error, "cannot keep %s from the sandbox", note_get(NOTE_HIDE));
     if (self->has_gate)
         return fail_prefix(error, "cannot make a gate");
-    if (is_nested && adopt_outer_view(plan, error) == 0)
-        return 1;
+    if (is_nested)
+        return adopt_outer_view(plan, error) < 0 ? -1 : 1;
     return best_effort_excuse(&plan->effort, "namespaces", error) < 0 ? -1 : 1;
 }
 

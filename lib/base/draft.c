@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/inherited.h"
 #include "base/path.h"
 
 int unnamed_link(int fd, int directory, const char *name)
@@ -95,6 +96,8 @@ static int open_for_stream(struct draft *draft, const char *path, struct error *
                              : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
     if (draft->stream < 0 && !draft->is_fifo)
         return fail_errno(error, "cannot write %s", path ? path : "to standard output");
+    if (path != NULL && !draft->is_fifo)
+        inherited_share_offset(&draft->stream, path);
     const char *directory = getenv("TMPDIR");
     if (directory == NULL || *directory == '\0')
         directory = "/var/tmp";

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/inherited.h"
 #include "base/json.h"
 #include "base/notes.h"
 #include "base/packet.h"
@@ -63,24 +64,9 @@ static int inherit(struct error *error)
     return 0;
 }
 
-/* The descriptor that /dev/fd/N or /dev/stdout names, or -1. */
-static int named_descriptor(const char *path)
-{
-    const char *number = str_after(path, "/dev/fd/") ?: str_after(path, "/proc/self/fd/");
-    struct error other;
-    uint64_t fd;
-    if (number != NULL)
-        return parse_number(number, 0, INT_MAX, &fd, &other) == 0 ? (int)fd : -1;
-    return str_equal(path, "/dev/stdout")   ? STDOUT_FILENO
-           : str_equal(path, "/dev/stderr") ? STDERR_FILENO
-                                            : -1;
-}
-
 /* No open(2) reaches a socket. Sets errno only. */
-static int reach_socket(const char *path, int named)
+static int reach_socket(const char *path)
 {
-    if (named >= 0)
-        return fcntl(named, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (strlen(path) >= sizeof(address.sun_path)) {
         errno = ENAMETOOLONG;
@@ -102,9 +88,12 @@ int events_open_record(const char *path, const char *what, struct error *error)
     int flags = O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC;
     bool follow = device || str_after(path, "/proc/");
     AUTO_CLOSE int fd = open(path, follow ? flags : flags | O_NOFOLLOW, 0666);
-    const int named = named_descriptor(path);
-    if (fd < 0 && errno == ENXIO)
-        fd = reach_socket(path, named);
+    const int named = inherited_named_by(path);
+    /* Such as a socket, or the pipe of another user. */
+    if (fd < 0 && named >= 0 && (errno == ENXIO || errno == EACCES))
+        fd = inherited_copy(named);
+    else if (fd < 0 && errno == ENXIO)
+        fd = reach_socket(path);
     /* Or the command could write events of its own. */
     if (fd >= 0 && named > STDERR_FILENO)
         fcntl(named, F_SETFD, FD_CLOEXEC);
@@ -113,6 +102,8 @@ int events_open_record(const char *path, const char *what, struct error *error)
         return fail(error, "cannot open %s for %s: it is a symbolic link", path, what);
     if (fd < 0 || fstat(fd, &status) < 0)
         return fail_errno(error, "cannot open %s for %s", path, what);
+    if (inherited_share_offset(&fd, path))
+        lseek(fd, 0, SEEK_END);
     if (!S_ISREG(status.st_mode) || status.st_nlink == 0)
         return fd_take(&fd);
 

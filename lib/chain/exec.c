@@ -67,11 +67,19 @@ static void execute_or_interpret(const char *path, char *const *argv)
     errno = ENOEXEC;
 }
 
+/* What to add to a complaint about a missing file, if the view lacks the system's programs. */
+static const char *advise_base(void)
+{
+    return note_has(NOTE_VIEW) && !note_has(NOTE_IMAGE) && access("/usr/bin", F_OK) < 0
+               ? "; -p default or -p base gives the system's programs"
+               : "";
+}
+
 static int cannot_execute(const char *path, int code)
 {
     struct error error;
     loader_explain(path, code, note_has(NOTE_VIEW), exec_key, &error);
-    report("%s", error.text);
+    report("%s%s", error.text, code == ENOENT ? advise_base() : "");
     return code == ENOENT && access(path, F_OK) < 0 ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
@@ -98,10 +106,11 @@ static int search(const char *directories, char *const *argv)
     }
     if (first != NULL)
         return cannot_execute(first, first_code);
-    report("cannot execute %s: command not found%s", argv[0],
+    report("cannot execute %s: command not found%s%s", argv[0],
            note_has(NOTE_IMAGE)  ? " in the image"
            : note_has(NOTE_VIEW) ? " in the granted paths; --rox gives one"
-                                 : "");
+                                 : "",
+           advise_base());
     return EXIT_NOT_FOUND;
 }
 

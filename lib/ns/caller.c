@@ -140,6 +140,17 @@ bool caller_is_git(pid_t thread)
     return read_entry(thread, "comm", name, sizeof(name)) && str_equal(name, "git\n");
 }
 
+bool caller_has_argument(pid_t thread, const char *words)
+{
+    char line[1024] = "";
+    read_entry(thread, "cmdline", line, sizeof(line) - 1);
+    for (const char *word = line; *word != '\0'; word += strlen(word) + 1) {
+        if (str_list_has(words, ',', word))
+            return true;
+    }
+    return false;
+}
+
 bool caller_shares_view(pid_t thread)
 {
     AUTO_FREE char *path = str_format("%d/ns/mnt", thread);

@@ -19,6 +19,8 @@ char *caller_path(pid_t thread, int root, int directory, uint64_t address, bool 
 pid_t caller_process(pid_t thread);
 mode_t caller_umask(pid_t thread);
 bool caller_is_git(pid_t thread);
+/* Whether the start of its command line has one of `words`, which commas separate. */
+bool caller_has_argument(pid_t thread, const char *words);
 /* False in a sandbox inside this one, where a path may mean something else. */
 bool caller_shares_view(pid_t thread);
 

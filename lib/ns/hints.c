@@ -5,12 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/glob.h"
 #include "base/path.h"
 #include "chain/walls.h"
+#include "ns/caller.h"
 #include "plan/caches.h"
 
 enum {
@@ -74,8 +76,57 @@ void hints_watch(struct hints *hints, const struct covers *covers)
     }
 }
 
-bool hints_hear(struct hints *hints, const struct plan *plan, const struct write_call *call)
+/* From a subdirectory, the rest of the work tree and its repository are read-only. */
+static bool is_projects(const struct plan *plan, const char *path)
 {
+    const struct grant *grant = grants_find(&plan->grants, path, ACCESS_READ);
+    return !str_equal(plan->places.project, plan->places.workspace) &&
+           (path_below(path, plan->places.project) ||
+            (grant && grant->rule && str_equal(grant->rule->value, "${CORDON_PROJECT}")));
+}
+
+/* A name with a dot there is some tool's settings, and no place to send a command to. */
+static bool is_beside_project(const struct plan *plan, const char *path)
+{
+    AUTO_FREE char *parent = path_parent(plan->places.project);
+    const char *name = path_below(path, parent);
+    return name != NULL && *name != '\0' && *name != '.' && strchr(name, '/') == NULL &&
+           !str_list_has("/,/tmp,/dev/shm", ',', parent);
+}
+
+/* What programs write only to be faster the next time. */
+static bool is_optional(const struct write_call *call)
+{
+    return strstr(call->path, "/__pycache__") || strstr(call->path, "/.pytest_cache") ||
+           strstr(call->path, "/pytest-cache-files-") ||
+           (str_equal(path_base(call->path), "index.lock") &&
+            caller_has_argument(call->thread, "status,diff,describe"));
+}
+
+/* The kernel is about to refuse a write to a read-only mount. Elsewhere this makes no call. */
+static void note_write(struct hints *hints, const struct view *view, const struct write_call *call)
+{
+    const struct plan *plan = view->plan;
+    const struct mount *holder = mounts_find(&plan->mounts, call->path);
+    /* In /tmp, the way to the project is read-only too. */
+    const bool is_writable = holder != NULL && holder->writable && holder->kind != MOUNT_TEMPORARY;
+    if (is_writable || call->kind == CALL_CHDIR || plan->places.project == NULL ||
+        !(mount_is_hosts(holder) ? is_projects : is_beside_project)(plan, call->path))
+        return;
+    struct stat status;
+    const bool exists = fstatat(view->root, call->path + 1, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    const bool is_refused =
+        exists ? call->kind != CALL_MKDIR && (S_ISREG(status.st_mode) || call->kind != CALL_OPEN)
+               : call_makes_name(call);
+    if (!is_refused || is_optional(call))
+        return;
+    free(hints->unwritten);
+    hints->unwritten = str_copy(call->path);
+}
+
+bool hints_hear(struct hints *hints, const struct view *view, const struct write_call *call)
+{
+    const struct plan *plan = view->plan;
     if (call->kind == CALL_TELLING) {
         hints->called |= 1U << call->flags;
         return true;
@@ -86,6 +137,8 @@ bool hints_hear(struct hints *hints, const struct plan *plan, const struct write
     hints->wants_device |= call->kind == CALL_MKDEV;
     if (changes_user || call->kind == CALL_MKDEV)
         return true;
+    if (hints->is_wanted && call->path != NULL)
+        note_write(hints, view, call);
     const char *scratch = plan->places.scratch;
     const char *below =
         hints->is_wanted && scratch && call->path ? path_below(call->path, scratch) : NULL;
@@ -126,6 +179,28 @@ static void collect_hidden(const struct hints *hints, const struct plan *plan,
         text_add(&line, "` shows it");
         strlist_adopt(lines, text_take(&line));
     }
+}
+
+/* It never advises the project's parent, which may hold every other project. */
+static void collect_unwritten(const struct hints *hints, const struct view *view,
+                              struct strlist *lines)
+{
+    const char *path = hints->unwritten;
+    if (path == NULL)
+        return;
+    struct text line = {0};
+    text_addf(&line, "the command could not write %s, which is outside the workspace; ", path);
+    if (mount_is_hosts(mounts_find(&view->plan->mounts, path))) {
+        text_add(&line, "`cordon --workspace ");
+        text_add_shell(&line, view->plan->places.project);
+    } else {
+        if (faccessat(view->host, path + 1, F_OK, 0) < 0)
+            text_add(&line, "make it first, and ");
+        text_add(&line, "`cordon --rw ");
+        text_add_shell(&line, path);
+    }
+    text_add(&line, "` allows it");
+    strlist_adopt(lines, text_take(&line));
 }
 
 /* With a gate, a tool writes its cache because it has fetched something. */
@@ -179,6 +254,7 @@ static void collect_network(const struct view *view, struct strlist *lines)
 void hints_collect(struct hints *hints, const struct view *view, struct strlist *lines)
 {
     collect_calls(hints, lines);
+    collect_unwritten(hints, view, lines);
     collect_caches(hints, view->plan, lines);
     collect_hidden(hints, view->plan, lines);
     if (hints->is_cut_off && lines->count == 0)

@@ -18,6 +18,8 @@ struct hints {
     /* Bits like those, for the calls that were made; and for the package caches written to. */
     unsigned called;
     unsigned caches;
+    /* The last path that it could not write, in the project or beside it; or NULL. */
+    char *unwritten;
     /* What root in an image was refused. */
     uid_t second_user;
     bool wants_device;
@@ -34,7 +36,7 @@ void hints_hand_on(unsigned refused);
 /* Once the covers are laid. */
 void hints_watch(struct hints *hints, const struct covers *covers);
 /* Notes a call. Gives true if that is to be refused. */
-bool hints_hear(struct hints *hints, const struct plan *plan, const struct write_call *call);
+bool hints_hear(struct hints *hints, const struct view *view, const struct write_call *call);
 /* Adds a line for each thing found, with the flag that allows it. */
 void hints_collect(struct hints *hints, const struct view *view, struct strlist *lines);
 /* These are said after a success too, since installers go on without them. */

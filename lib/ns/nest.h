@@ -19,6 +19,7 @@ void nest_describe(const struct plan *plan, struct text *contents);
 bool nest_is_around(void);
 /*
  * For a plan that is resolved without a view: meets the guards that the outer view keeps, and fails
- * if that view lets the command change a file that this plan does not.
+ * if that view lets the command change a file that this plan does not, or lacks a guard, unless
+ * that is excused. The error names all that has to be added.
  */
-MUST_CHECK int nest_adopt(const struct plan *plan, struct error *error);
+MUST_CHECK int nest_adopt(struct plan *plan, struct error *error);

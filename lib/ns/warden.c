@@ -323,11 +323,11 @@ static int serve_call(struct warden *warden, struct error *error)
     __attribute__((cleanup(call_free))) struct write_call call = {0};
     if (!intercept_take(warden->listener, warden->view->root, &call))
         return 0;
-    if (hints_hear(&warden->hints, warden->view->plan, &call)) {
+    if (hints_hear(&warden->hints, warden->view, &call)) {
         intercept_answer(warden->listener, &call, EPERM);
         return 0;
     }
-    if (own_proc_answer(&warden->writable_proc, warden->listener, &call))
+    if (own_proc_answer(&warden->writable_proc, warden->listener, warden->view->plan, &call))
         return 0;
     const bool may_write = warden->guards_hosts_files && call.kind != CALL_CHDIR;
     if (may_write && !warden->is_awake)

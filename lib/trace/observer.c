@@ -52,6 +52,10 @@ static bool blame(struct observer *observer, pid_t thread, const struct use *use
     if (denials_repeat(&observer->denials, &attempt))
         return true;
     struct ruling ruling = sandbox_judge(&observer->sandbox, &use->place, use->action);
+    /* access(2) tells root outside that a file with any execute bit can be run. */
+    if (ruling_allows(&ruling) && use->action == ACTION_LOAD && geteuid() == 0 &&
+        (use->place.status.st_mode & 0111) != 0)
+        ruling = sandbox_judge(&observer->sandbox, &use->place, ACTION_EXECUTE);
     if (ruling_allows(&ruling))
         return false;
     ruling.harmless = is_harmless(use);
@@ -97,6 +101,18 @@ static void blame_move(struct observer *observer, pid_t thread, const struct req
                 ruling_deny("across-mounts",
                             "it cannot be renamed or linked across grants, but can be copied",
                             NULL));
+}
+
+/* Outside, nothing stops root's chown. Inside, no other user exists, which gives EINVAL. */
+static void blame_owner(struct observer *observer, pid_t thread, const struct use *use)
+{
+    denials_add(&observer->denials,
+                &(struct attempt){.kind = "path",
+                                  .action = action_names[use->action],
+                                  .subject = use->place.path,
+                                  .spelling = use->name,
+                                  .thread = thread},
+                ruling_deny("mode", "it cannot get another owner, since " ROOT_IS_POWERLESS, NULL));
 }
 
 struct port {
@@ -171,6 +187,8 @@ static void on_finished(void *context, pid_t thread, void *state, long result)
     const long code = result < 0 && result > -4096 ? -result : 0;
     if (request->port != 0) {
         check_connection(observer, thread, request, code);
+    } else if (request->sets_owner && (code == EINVAL || code == EPERM) && geteuid() == 0) {
+        blame_owner(observer, thread, request->uses.items);
     } else if (could_be_refusal(code)) {
         check_failure(observer, thread, request, code);
     } else if (code == 0) {

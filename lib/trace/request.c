@@ -260,6 +260,7 @@ struct request *request_read(pid_t thread, const struct seccomp_data *call)
     else
         read_plain(&reading, shape);
     cleanup_close(&reading.root);
+    reading.request->sets_owner = strstr(shape->call, "chown") != NULL;
     if (reading.request->uses.count > 0 || reading.request->port != 0)
         return reading.request;
     request_free(reading.request);

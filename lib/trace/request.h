@@ -25,6 +25,8 @@ struct request {
     VEC(struct use) uses;
     /* The first use goes to the place of the last, which must be in the same mount. */
     bool moves;
+    /* It gives a file another owner or group. */
+    bool sets_owner;
     /* For connect(2) to an IP address; else the port is 0. */
     ip_address address;
     uint16_t port;

@@ -322,15 +322,22 @@ struct ruling sandbox_decide(const struct sandbox *sandbox, const struct place *
                : ruling;
 }
 
-/* The command has no capabilities, so root too is bound by the mode. */
-static bool mode_permits(const char *path, int wanted)
+/* The command has no capabilities, so root too is bound by the mode. Gives why not, or NULL. */
+static const char *mode_refusal(const char *path, int wanted)
 {
     struct stat status;
     if (wanted == F_OK || path_below(path, "/proc") || lstat(path, &status) < 0)
-        return true;
+        return NULL;
     const unsigned shift = status.st_uid == geteuid() ? 6 : group_member(status.st_gid) ? 3 : 0;
-    return faccessat(AT_FDCWD, path, wanted, AT_EACCESS) == 0 &&
-           (geteuid() != 0 || ((unsigned)wanted & ~(status.st_mode >> shift)) == 0);
+    const bool binds_root = geteuid() == 0 && ((unsigned)wanted & ~(status.st_mode >> shift)) != 0;
+    /* No capability executes a file that nobody may. */
+    const bool is_no_program =
+        (wanted & X_OK) && !S_ISDIR(status.st_mode) && (status.st_mode & 0111) == 0;
+    if (binds_root && !is_no_program)
+        return "the policy allows it, but its own mode does not, and " ROOT_IS_POWERLESS;
+    return binds_root || faccessat(AT_FDCWD, path, wanted, AT_EACCESS) < 0
+               ? "the policy allows it, but its own mode or mount does not"
+               : NULL;
 }
 
 static void add_grant(const struct sandbox *sandbox, const struct place *place, enum action action,
@@ -384,11 +391,12 @@ struct ruling sandbox_judge(const struct sandbox *sandbox, const struct place *p
 {
     struct ruling ruling = sandbox_decide(sandbox, place, action);
     const char *path = action_is_on_directory(action) ? place->directory : place->path;
-    if (!ruling_allows(&ruling))
+    if (!ruling_allows(&ruling)) {
         add_cure(sandbox, place, action, &ruling);
-    else if (!str_list_has("own,bare", ',', ruling.reason) &&
-             !mode_permits(path, needs[action].mode))
-        return ruling_deny("mode", "the policy allows it, but its own mode or mount does not",
-                           NULL);
-    return ruling;
+        return ruling;
+    }
+    const char *why = str_list_has("own,bare", ',', ruling.reason)
+                          ? NULL
+                          : mode_refusal(path, needs[action].mode);
+    return why ? ruling_deny("mode", why, NULL) : ruling;
 }

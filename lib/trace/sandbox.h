@@ -61,6 +61,8 @@ bool sandbox_shows(const struct sandbox *sandbox, const char *path);
 /* The path to name in a grant for the action: real, but for links that the view lacks. */
 char *sandbox_name(const struct sandbox *sandbox, const struct place *place, enum action action);
 
+#define ROOT_IS_POWERLESS "root has no capabilities inside; it has them with `--vm`"
+
 /* The decision with its cure, or else a denial by the file's own mode. */
 struct ruling sandbox_judge(const struct sandbox *sandbox, const struct place *place,
                             enum action action);

@@ -10,13 +10,19 @@
 static void add_grants(const struct plan *plan, struct text *out)
 {
     json_begin_array(out, "grants");
-    vec_each (grant, &plan->grants.list) {
+    /* The list is sorted, and has a path once for each rule that leads to it. */
+    const struct grant *grants = plan->grants.list.items;
+    for (size_t i = 0, count = plan->grants.list.count; i < count;) {
+        const char *path = grants[i].path;
+        unsigned access = 0;
+        for (; i < count && str_equal(grants[i].path, path); i++)
+            access |= grants[i].access;
         json_begin_object(out, NULL);
-        json_add_string(out, "path", grant->path);
-        json_add_bool(out, "read", grant->access & ACCESS_READ);
-        json_add_bool(out, "write", grant->access & ACCESS_WRITE);
-        json_add_bool(out, "execute", grant->access & ACCESS_EXECUTE);
-        json_add_bool(out, "connect", grant->access & ACCESS_CONNECT);
+        json_add_string(out, "path", path);
+        json_add_bool(out, "read", access & ACCESS_READ);
+        json_add_bool(out, "write", access & ACCESS_WRITE);
+        json_add_bool(out, "execute", access & ACCESS_EXECUTE);
+        json_add_bool(out, "connect", access & ACCESS_CONNECT);
         json_end_object(out);
     }
     json_end_array(out);

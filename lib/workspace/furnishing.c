@@ -14,6 +14,7 @@
 #include "workspace/in_image.h"
 #include "workspace/paths.h"
 #include "workspace/places.h"
+#include "workspace/settings.h"
 
 static const char *owned(struct plan *plan, char *path)
 {
@@ -83,6 +84,48 @@ static char *find_kept_home(struct plan *plan, const struct rule *rule, bool is_
     return NULL;
 }
 
+/* The variable's place in the plan, if a built-in profile has pointed it at this file in scratch.
+ */
+static char **find_pointer(struct plan *plan, const char *name, const char *file)
+{
+    AUTO_FREE char *entry = str_format("%s=%s/%s", name, plan->places.scratch, file);
+    vec_each (variable, &plan->variables) {
+        if (str_equal(*variable, entry))
+            return variable;
+    }
+    return NULL;
+}
+
+/*
+ * The copies in scratch are made again at each start, so git's own file must be the kept home's.
+ * Only git inside is told of it. The copies come in below it, as the system's.
+ */
+static void keep_git_settings(struct plan *plan)
+{
+    if (plan->places.scratch == NULL)
+        return;
+    char **system = find_pointer(plan, "GIT_CONFIG_SYSTEM", SETTINGS_GIT_SYSTEM);
+    char **global = find_pointer(plan, "GIT_CONFIG_GLOBAL", SETTINGS_GIT_GLOBAL);
+    if (system == NULL || global == NULL)
+        return;
+    free(*system);
+    *system = str_format("GIT_CONFIG_SYSTEM=%s/" SETTINGS_GIT_BOTH, plan->places.scratch);
+    free(*global);
+    *global = str_format("GIT_CONFIG_GLOBAL=%s/.gitconfig", plan->places.home);
+}
+
+/* A later `home` overrides a file that turns the switch off. */
+static int check_home_switch(const struct plan *plan, struct error *error)
+{
+    const struct rule *kept = plan_last(plan, KEY_HOME);
+    const struct rule *own = plan_last(plan, KEY_PRIVATE_HOME);
+    if (kept == NULL || own == NULL || own->number || (own < kept && own->source != kept->source))
+        return 0;
+    error_set(error, "there is no private home for 'home' to keep in %s; drop one of the two",
+              kept->value);
+    return fail_at(own, error);
+}
+
 static int add_home(struct plan *plan, bool is_dry, mount_list *own, struct error *error)
 {
     const struct rule *kept = plan_last(plan, KEY_HOME);
@@ -99,6 +142,8 @@ static int add_home(struct plan *plan, bool is_dry, mount_list *own, struct erro
     if (kept != NULL && source == NULL)
         return -1;
     plan->places.home = str_copy(home);
+    if (kept != NULL)
+        keep_git_settings(plan);
     vec_push(own, (struct mount){.path = plan->places.home,
                                  .kind = MOUNT_HOME,
                                  .is_directory = true,
@@ -239,6 +284,8 @@ static void add_pnpm_store(struct plan *plan, bool is_dry)
 
 int furnishing_resolve(struct plan *plan, const struct resolving *how, struct error *error)
 {
+    if (check_home_switch(plan, error) < 0)
+        return -1;
     mount_list own = {0};
     const bool has_image = plan->places.image != NULL;
     /* All of an image is the command's own. */

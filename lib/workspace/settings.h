@@ -10,6 +10,11 @@
 #include "plan/plan.h"
 #include "settings/tokens.h"
 
+/* The copies of git's settings in scratch. The last is there only for a home that is kept. */
+#define SETTINGS_GIT_SYSTEM "config/git/system"
+#define SETTINGS_GIT_GLOBAL "config/git/global"
+#define SETTINGS_GIT_BOTH "config/git/both"
+
 /*
  * Brings the copies up to date. Adds to `harmless`, unless that is NULL, the originals that have
  * no secret and that their tool reads wherever it is pointed.

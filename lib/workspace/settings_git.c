@@ -16,6 +16,7 @@
 #include "git/layout.h"
 #include "policy/expand.h"
 #include "settings/git_rules.h"
+#include "workspace/settings.h"
 #include "workspace/settings_copier.h"
 
 /* git gives up at a depth of ten. A repository's own files could name any number. */
@@ -273,8 +274,12 @@ void copy_git_settings(struct copier *copier)
     require_filters(&self, &first);
     text_add(&first, text_string(&of_system));
 
-    copier_store(copier, "config/git/system", &first);
-    copier_store(copier, "config/git/global", &global);
+    copier_store(copier, SETTINGS_GIT_SYSTEM, &first);
+    copier_store(copier, SETTINGS_GIT_GLOBAL, &global);
+    if (plan_last(copier->plan, KEY_HOME) != NULL) {
+        text_add(&first, text_string(&global));
+        copier_store(copier, SETTINGS_GIT_BOTH, &first);
+    }
     /* For libgit2, which heeds neither variable. */
     copier_store(copier, "config/git/config", &global);
     copy_default(copier, "git/ignore");
