@@ -2,7 +2,7 @@
 # lab: 6.12
 # before-lab: vm/files
 # A real guest behind the gate: Firecracker in the lab, and QEMU outside it.
-# shellcheck disable=SC2016 # the guest's shell expands these
+# shellcheck disable=SC2016,SC2030,SC2031 # the guest's shell expands these; each test has its own
 # bats file_tags=slow
 
 load helpers/common
