@@ -31,7 +31,7 @@ teardown() {
 
 # stand_in PROGRAM MANNER [LAYER]: the image has ext4's magic number, and tells PROGRAM what to do.
 stand_in() {
-    ln -sf "$1" "$OUTSIDE/bin/qemu-system-x86_64"
+    ln -sf "$1" "$OUTSIDE/bin/$QEMU"
     { printf '%s\n%*s\x53\xef%966s' "$2" $((1079 - ${#2})) '' '' && cat "${3-/dev/null}"; } \
         >"$OUTSIDE/root"
 }

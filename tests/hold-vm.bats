@@ -63,7 +63,7 @@ hold_vm() {
     needs python3
     mkdir "$OUTSIDE"/{bin,kernel}
     touch "$OUTSIDE"/kernel/{vmlinux,initrd}
-    ln -s "$BATS_TEST_DIRNAME/vm/hostile_vmm.py" "$OUTSIDE/bin/qemu-system-x86_64"
+    ln -s "$BATS_TEST_DIRNAME/vm/hostile_vmm.py" "$OUTSIDE/bin/$QEMU"
     PATH=$OUTSIDE/bin:$PATH
     for manner in wrong-job past-credit shout hang; do
         printf '%s\n%*s\x53\xef%966s' "$manner" $((1079 - ${#manner})) '' '' >"$OUTSIDE/root"

@@ -30,9 +30,9 @@ static const char kept_variables[] =
     "https_proxy HTTPS_PROXY http_proxy all_proxy ALL_PROXY no_proxy NO_PROXY SSL_CERT_DIR";
 
 static const char calls[] =
-    "open openat stat fstat newfstatat statx access faccessat getdents64 readlink fcntl ioctl "
-    "pread64 ftruncate mkdirat renameat renameat2 unlinkat pipe pipe2 @events @time socket "
-    "socketpair bind connect shutdown getsockname getpeername getsockopt setsockopt sendto "
+    "open openat stat fstat newfstatat statx access faccessat getdents64 readlink readlinkat "
+    "fcntl ioctl pread64 ftruncate mkdirat renameat renameat2 unlinkat pipe pipe2 @events @time "
+    "socket socketpair bind connect shutdown getsockname getpeername getsockopt setsockopt sendto "
     "recvfrom sendmsg recvmsg sendmmsg uname clone rseq set_robust_list sched_getaffinity";
 
 static const char *chosen_bundle(void)

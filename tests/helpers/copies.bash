@@ -11,7 +11,7 @@ setup() {
     SHARED=$(mktemp -d /tmp/cordon-vm.XXXXXX)
     mkdir "$OUTSIDE"/{bin,kernel}
     touch "$OUTSIDE"/kernel/{vmlinux,initrd}
-    ln -s "$CORDON_BUILD/agent-vmm" "$OUTSIDE/bin/qemu-system-x86_64"
+    ln -s "$CORDON_BUILD/agent-vmm" "$OUTSIDE/bin/$QEMU"
     printf 'honest\n%1073s\x53\xef%966s' '' '' >"$OUTSIDE/root"
     PATH=$OUTSIDE/bin:$PATH
     VM=(fcboot --vmm qemu --rootfs "$OUTSIDE/root" --kernel "$OUTSIDE/kernel" --disk 8M)

@@ -7,19 +7,19 @@ aarch64) native=arm64 ;;
 *) native=amd64 ;;
 esac
 
-# use_apt ARCH: sets the array $apt to the options for apt-get and apt-cache.
+# use_apt ARCH: sets the array $apt to the options for apt-get and apt-cache. apt fails if another
+# has its state, so this waits for that, and keeps it locked by the descriptor $apt_lock.
 use_apt() {
     apt=()
     [[ $1 != "$native" ]] || return 0
-    local state=$cache/apt-$1 lock
+    local state=$cache/apt-$1
     mkdir -p "$state"/{lists/partial,cache/archives/partial}
-    exec {lock}>"$state/status"
-    flock "$lock"
+    exec {apt_lock}>"$state/status"
+    flock "$apt_lock"
     apt=(-o APT::Architecture="$1" -o APT::Architectures="$1" -o APT::Sandbox::User="$(id -un)"
         -o Dir::State::Lists="$state/lists" -o Dir::State::Status="$state/status"
         -o Dir::Cache="$state/cache")
     apt-get -qq "${apt[@]}" update >&2 || echo "some package lists could not be fetched" >&2
-    exec {lock}>&-
 }
 
 # unpack_packages ARCH DIR PACKAGE...: with all that they depend on. None of their scripts runs.
@@ -30,6 +30,7 @@ unpack_packages() {
     for name in bin lib sbin; do ln -s "usr/$name" "$root/"; done
     apt-get -qq "${apt[@]}" -o Dir::Cache::Archives="$root/debs" --download-only \
         --no-install-recommends install "${@:3}" >&2
+    [[ ! ${apt_lock-} ]] || exec {apt_lock}>&-
     for name in "$root"/debs/*.deb; do
         dpkg-deb --fsys-tarfile "$name" | tar -xpC "$root" --no-same-owner --keep-directory-symlink \
             --exclude=./usr/share/{doc,info,locale,man}/*
