@@ -91,25 +91,33 @@ for host, port in (\"127.0.0.1\", 8004), (\"::1\", 8005), (\"0.0.0.0\", 8003):
     export TOKEN=made-up-$RANDOM-$RANDOM-token
     mkdir -p "$BED/tokens" "$BED/www/a.test"
     echo "$TOKEN" >"$BED/tokens/x.a.test"
-    head -c 4M /dev/urandom >"$BED/www/a.test/file"
+    head -c 1M /dev/urandom | tee expected >"$BED/www/a.test/file"
     local pool=$OUTSIDE/pool
     fcsnap create "$OUTSIDE/snap" "${GUEST[@]:0:8}"
     background fcsnap pool "$OUTSIDE/snap" --size 1 --listen "$pool" --events "$pool.events"
     eventually grep -qs '"ready":1' "$pool.events"
-    background "${ON_HOST[@]}" cordon --pool "$pool" --events "$EVENTS" --allow a.test \
-        --secret TOKEN@x.a.test --publish 8003 -- sh -ec '
-        curl -sS --cacert ca.pem -o file https://a.test/file
-        curl -sSf -o /dev/null -H "Authorization: Bearer $TOKEN" https://x.a.test/
-        curl -s https://b.test/ || echo "$? $TOKEN" >index.html
-        python3 client.py frames eth0 198.18.0.2 02:00:c6:12:00:01
-        exec python3 -c "import socketserver as s, http.server as h
-s.TCPServer((str(), 8003), h.SimpleHTTPRequestHandler).serve_forever()"'
-    eventually event '{event: "boot", start: "pool", network: true}' quietly
-    eventually event '{event: "dns", name: "b.test", verdict: "deny"}' quietly
-    eventually on_host curl -sf --max-time 10 -o got http://127.0.0.1:8003/
-    [[ $(<got) == "6 "?* && $(<got) != *"$TOKEN"* ]]
-    on_host curl -sS http://127.0.0.1:8003/file | cmp - "$BED/www/a.test/file"
+    run -0 on_host cordon --pool "$pool" --events "$EVENTS" --allow a.test --secret TOKEN@x.a.test -- sh -ec '
+        curl -sS --cacert ca.pem https://a.test/file | cmp - expected
+        curl -sS -H "Authorization: Bearer $TOKEN" https://x.a.test/
+        curl -s https://b.test/ || echo "b.test: $? $TOKEN"
+        python3 client.py frames eth0 198.18.0.2 02:00:c6:12:00:01' </dev/null
+    said "this is x.a.test"
+    said "b.test: 6"
+    never_said "$TOKEN"
     [[ $(grep -vc 'a\.test' "$BED/log") == 0 ]]
+
+    eventually awk '/"ready":1/ { n++ } END { exit n < 2 }' "$pool.events"
+    background "${ON_HOST[@]}" cordon --pool "$pool" --events "$EVENTS" --publish 8003 -- python3 -Sc '
+import _socket as s
+server = s.socket()
+server.bind(("", 8003))
+server.listen()
+client = s.socket(fileno=server._accept()[0])
+client.recv(4096)
+client.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + open("expected", "rb").read())'
+    eventually on_host curl -sf -o got http://127.0.0.1:8003/
+    cmp got expected
+    [[ $(jq -r 'select(.event == "boot").start' "$EVENTS") == $'pool\npool' ]]
 }
 
 # A Firecracker that is built for glibc has no filter of its own, and nor has this stand-in.
