@@ -152,7 +152,7 @@ IDENTITY='read -r id </proc/sys/kernel/random/boot_id; echo $id
     [[ $(cordon --snapshot "$SNAP" -- cat /sys/class/net/eth0/operstate </dev/null) == down ]]
 }
 
-@test "a save that is interrupted leaves the older snapshot, and the holder goes on" {
+@test "a save that is interrupted leaves the older snapshot, and one whose holder is ended is finished" {
     hold fcboot "${MACHINE[@]}" --vmm qemu --disk 64M
     fcsnap create "$SNAP" --from-hold "$SOCKET"
     local vmm before idle
@@ -168,6 +168,23 @@ IDENTITY='read -r id </proc/sys/kernel/random/boot_id; echo $id
     kill -CONT "$vmm"
     joined true
     [[ $(<"$SNAP/manifest") == "$before" ]]
-    fcsnap create "$SNAP" --from-hold "$SOCKET"
-    [[ $(<"$SNAP/manifest") != "$before" ]]
+
+    # A signal to the holder waits for the save.
+    kill -STOP "$vmm"
+    background fcsnap create "$SNAP" --from-hold "$SOCKET"
+    eventually is_saving
+    kill "$HOLDER"
+    kill -CONT "$vmm"
+    wait $!
+    eventually gone "$HOLDER"
+    finished "$HOLDER"
+    [[ $status == 143 && $(<"$SNAP/manifest") != "$before" ]]
+}
+
+# bats test_tags=lab-only
+@test "a save that a limit on files would kill Firecracker for is refused" {
+    hold cordon "${MACHINE[@]}" --disk 64M --file-size 100M
+    run -125 fcsnap create "$SNAP" --from-hold "$SOCKET"
+    said "--file-size"
+    joined true
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "chain/limits.h"
 #include "vm/saving.h"
 #include "vm/steps.h"
 
@@ -16,6 +17,7 @@ int forking_open(struct forking *forking, struct error *error)
 {
     const struct vm_spec *spec = forking->session->spec;
     forking->layer = -1;
+    forking->file_size = limits_take(RLIMIT_FSIZE);
     if (stat(spec->rootfs, &forking->rootfs) < 0 ||
         stat(spec->vmm.program, &forking->program) < 0 ||
         (spec->layer == LAYER_READ &&
@@ -46,6 +48,8 @@ static int check(const struct forking *forking, const char *target, struct error
     if (forking->session->is_plain)
         return fail(error, "the VM's fcinit is too old to be saved; remake its kernel with "
                            "rootfsmk, and any snapshot that it came from");
+    if (spec->vmm.kind == VMM_FIRECRACKER && forking->file_size < spec->ram)
+        return fail(error, "Firecracker cannot write out more memory than --file-size allows");
     if (workspace != NULL && path_below(target, workspace))
         return fail(error, "%s would be copied into the VM; put it outside the workspace", target);
     return check_unchanged(spec->rootfs, &forking->rootfs, error) < 0
@@ -117,6 +121,10 @@ int forking_save(struct forking *forking, const char *target, int asker, struct 
             result = fail(error, "the VM did not go on after it was saved: %s", failure.text);
     }
     reserve_memory(session->spec, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE);
-    session_allow_signals(session);
+    const int signal = session_allow_signals(session);
+    if (signal != 0) {
+        forking->holder->signal = signal;
+        holder_end(forking->holder);
+    }
     return result;
 }

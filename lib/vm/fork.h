@@ -12,13 +12,15 @@
 
 struct forking {
     struct session *session;
-    const struct holder *holder;
+    struct holder *holder;
     const struct shares *shares;
     /* The layer of the snapshot that the VM came from, which may be replaced meanwhile; or -1. */
     int layer;
     /* The root image and the VMM's program, as they were when the VM started. */
     struct stat rootfs;
     struct stat program;
+    /* The VMM's limit on the size of a file. */
+    uint64_t file_size;
     /* Filled in at the first fork. */
     struct snap_manifest manifest;
 };

@@ -328,12 +328,12 @@ void session_postpone_signals(struct session *session)
     session->saved_by = now_ms() + BOOT_MS;
 }
 
-void session_allow_signals(struct session *session)
+int session_allow_signals(struct session *session)
 {
-    if (session->postponed_signal != 0)
-        kill(getpid(), session->postponed_signal);
+    const int signal = session->postponed_signal;
     session->postponed_signal = 0;
     session->saved_by = NEVER;
+    return signal;
 }
 
 int session_await_job(struct session *session, struct job *job, struct error *error)

@@ -71,9 +71,10 @@ MUST_CHECK int session_await_job(struct session *session, struct job *job, struc
 MUST_CHECK int session_save(struct session *session, struct error *error);
 /* After that, with spec->goes_on. The guest's clock then needs step_setup. */
 MUST_CHECK int session_resume(struct session *session, struct error *error);
-/* Between these two a signal ends nothing, unless the VM then takes too long. It comes again. */
+/* Between these two a signal ends nothing, unless the VM then takes too long. */
 void session_postpone_signals(struct session *session);
-void session_allow_signals(struct session *session);
+/* Returns the signal that came meanwhile, or 0. */
+int session_allow_signals(struct session *session);
 /* Ends the VM, and gives the caller's signal mask back. */
 void session_close(struct session *session);
 /* Says why it failed. An empty error has been reported by whoever met it. */
