@@ -235,6 +235,12 @@ slow() {
     echo host >>f
     run -0 joined 'echo later >>f'
     [[ $(<f) == $'base\nhost\nlater' && $(tar -xOf "$(kept_path)" f) == $'base\nhost' ]]
+    # Some of these write within the clock's tick in which they began.
+    for round in {1..30}; do
+        echo host >f
+        run -0 joined "echo $round >>f"
+        [[ $(<f) == $'host\n'"$round" ]]
+    done
 }
 
 @test "a joiner that does not read what it is told holds up nobody" {

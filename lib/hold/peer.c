@@ -163,7 +163,8 @@ static void run(struct holder *holder, struct peer *peer)
     int fds[3];
     for (size_t i = 0; i < COUNT_OF(fds); i++)
         fds[i] = fd_take(&peer->streams[i]);
-    peer->since = clock_nanoseconds(CLOCK_REALTIME);
+    /* By the clock of files, or the command's first write could seem older than the command. */
+    peer->since = clock_nanoseconds(CLOCK_REALTIME_COARSE);
     /* If that fails the sandbox ends, and the command with it. */
     if (holder->tier.begin != NULL)
         holder->tier.begin(holder->tier.context, &peer->lines);
