@@ -45,7 +45,11 @@ vm() {
     if ((EUID == 0)); then
         "${VM[@]}" "$@"
     else
-        "${VM[@]}" "$@" 2> >(grep -av '^fcboot: warning: .*\(memory\|pids\)' >&2)
+        local code=0
+        { "${VM[@]}" "$@" || code=$?; } 2> >(grep -av '^fcboot: warning: .*\(memory\|pids\)' >&2)
+        # grep may still be writing.
+        wait $! || true
+        return "$code"
     fi
 }
 
