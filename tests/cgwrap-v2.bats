@@ -156,8 +156,15 @@ login() {
     # A daemon that outlives a kill of both processes keeps its scope until the next run.
     run login cgwrap --pids 30 sh -c \
         "$DAEMON"'; read -r _ _ _ front _ </proc/$PPID/stat; kill -STOP $PPID; kill -KILL $front $PPID'
-    run ! no_scopes
+    local node
+    node=$(find "$PEN" -regex '.*/cordon-[0-9a-f]*\.scope/cordon-[0-9a-f]*')
+    # That run ends the daemon, and leaves all removing to systemd, which a bystander holds up.
+    background sleep 300
+    echo $! >"${node%/*}/supervisor/cgroup.procs"
+    grep -qx 'populated 1' "$node/cgroup.events"
     login cgwrap --pids 30 true
+    grep -qx 'populated 0' "$node/cgroup.events"
+    kill $!
     eventually no_scopes
 
     run -125 in_session setpriv --reuid 1 --regid 1 --clear-groups cgwrap --pids 30 true

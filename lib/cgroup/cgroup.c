@@ -380,7 +380,7 @@ void cgroup_sweep(const struct cgroup *group)
     for (size_t i = CONTROLLER_COUNT; i-- > 0;) {
         if (group->nodes[i].path != NULL) {
             AUTO_FREE char *parent = path_parent(group->nodes[i].path);
-            node_sweep(parent);
+            node_sweep(parent, SWEEP_REMOVE);
         }
     }
     home_sweep_scopes(&group->home);

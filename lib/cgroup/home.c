@@ -180,6 +180,10 @@ int home_enable(const struct home *home, enum controller controller, struct erro
                 home->path, name);
 }
 
+/*
+ * systemd removes a scope once it is empty. If a directory goes from under it meanwhile, it gives
+ * up and leaves the rest for good. So only the processes are ended here.
+ */
 void home_sweep_scopes(const struct home *home)
 {
     if (!home->scope)
@@ -192,7 +196,7 @@ void home_sweep_scopes(const struct home *home)
     vec_each (name, &names) {
         AUTO_FREE char *scope = path_join(slice, *name);
         if (node_is_name(*name, SCOPE_SUFFIX))
-            node_sweep(scope);
+            node_sweep(scope, SWEEP_EMPTY);
     }
 }
 

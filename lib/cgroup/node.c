@@ -19,6 +19,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "cgroup/controller.h"
 
 enum {
     NAME_DIGITS = 16,
@@ -164,7 +165,19 @@ int node_remove(struct node *node, struct error *error)
     return result;
 }
 
-void node_sweep(const char *parent)
+static void empty_patiently(int node)
+{
+    const uint64_t start = now_ms();
+    struct error ignored;
+    while (control_read(node, "cgroup.events", "populated") > 0 &&
+           now_ms() - start <= GRACE_MS + PATIENCE_MS) {
+        if (now_ms() - start >= GRACE_MS)
+            (void)!file_put(node, "cgroup.kill", "1", &ignored);
+        poll(NULL, 0, 2);
+    }
+}
+
+void node_sweep(const char *parent, enum sweep how)
 {
     AUTO_STRLIST struct strlist names = {0};
     struct error ignored;
@@ -176,7 +189,11 @@ void node_sweep(const char *parent)
         AUTO_FREE char *path = path_join(parent, *name);
         AUTO_CLOSE int fd = open_locked(path);
         struct stat status;
-        if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid())
+        if (fd < 0 || fstat(fd, &status) < 0 || status.st_uid != geteuid())
+            continue;
+        if (how == SWEEP_REMOVE)
             remove_patiently(path, GRACE_MS);
+        else
+            empty_patiently(fd);
     }
 }

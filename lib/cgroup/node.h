@@ -27,5 +27,12 @@ bool node_is_name(const char *name, const char *suffix);
 MUST_CHECK int node_make(const char *parent, struct node *node, struct error *error);
 /* Kills what is in it, and removes it with the cgroups below it. */
 MUST_CHECK int node_remove(struct node *node, struct error *error);
-/* Removes the nodes that killed runs of this user left in `parent`. */
-void node_sweep(const char *parent);
+
+enum sweep {
+    SWEEP_REMOVE,
+    /* Ends the processes and leaves the directories. Only for v2. */
+    SWEEP_EMPTY,
+};
+
+/* Clears away the nodes that killed runs of this user left in `parent`. */
+void node_sweep(const char *parent, enum sweep how);
