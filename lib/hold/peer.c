@@ -157,14 +157,25 @@ void peer_free(struct peer *peer)
     free(peer);
 }
 
+/*
+ * Write-back takes a file that is older than this for another command's. An exact time costs up to
+ * a tick of the files' clock, so it is waited for only if the copy can hold such a file.
+ */
+static uint64_t start_time(const struct holder *holder, const struct peer *peer)
+{
+    const bool has_others = holder->peers.count > 1 || holder->unapplied_since != UINT64_MAX;
+    if (holder->copy != NULL && peer->accepted.applies && has_others)
+        return file_clock_mark();
+    return clock_nanoseconds(CLOCK_REALTIME_COARSE);
+}
+
 static void run(struct holder *holder, struct peer *peer)
 {
     const struct accepted_order *accepted = &peer->accepted;
     int fds[3];
     for (size_t i = 0; i < COUNT_OF(fds); i++)
         fds[i] = fd_take(&peer->streams[i]);
-    /* By the clock of files, or the command's first write could seem older than the command. */
-    peer->since = clock_nanoseconds(CLOCK_REALTIME_COARSE);
+    peer->since = start_time(holder, peer);
     /* If that fails the sandbox ends, and the command with it. */
     if (holder->tier.begin != NULL)
         holder->tier.begin(holder->tier.context, &peer->lines);
