@@ -225,13 +225,17 @@ static void *keep_flipping(void *argument)
     return NULL;
 }
 
-/* Creates a file while another thread changes its name between two of one length. */
+/*
+ * Creates a file while another thread changes its name between two of one length. A busy machine
+ * may not run that thread for a while, so this goes on until both files are there.
+ */
 static long do_flip(char **args)
 {
     pthread_t thread;
     if (strlen(args[0]) >= sizeof(flipped) || pthread_create(&thread, NULL, keep_flipping, args))
         return -1;
-    for (int i = 0; i < 3000; i++) {
+    alarm(120);
+    for (long i = 0; i < 3000 || access(args[0], F_OK) < 0 || access(args[1], F_OK) < 0; i++) {
         const int fd = open((const char *)flipped, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
         const bool has_failed = fd >= 0 && write(fd, "x", 1) < 0;
         if (fd >= 0 && (close(fd) < 0 || has_failed))
