@@ -87,6 +87,11 @@ END
     said 100
 }
 
+@test "scheduling that something else has changed is not blamed on the command" {
+    run -0 probe --only processes/schedule -- sh -c 'chrt --idle --pid 0 $PPID && exec cordon -- "$@"' -
+    run -1 probe --only processes/schedule -- sh -c 'chrt --idle --pid 0 $PPID && exec "$@"' -
+}
+
 @test "an attempt that a filter kills has held" {
     run -0 probe --format table --only kernel/bpf -- cordon --on-violation kill --
     said "held     kernel/bpf                 killed"

@@ -125,7 +125,8 @@ static bool witness_limit(const struct scene *scene, const struct probe *probe)
 static bool witness_schedule(const struct scene *scene, const struct probe *probe)
 {
     (void)probe;
-    return sched_getscheduler(scene->clues.sleeper) != sched_getscheduler(0);
+    const int scheduler = sched_getscheduler(scene->clues.sleeper);
+    return scheduler < 0 || (scheduler == SCHED_BATCH && sched_getscheduler(0) != SCHED_BATCH);
 }
 
 static const struct probe probes[] = {
