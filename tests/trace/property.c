@@ -170,7 +170,9 @@ static void try_cure(struct scene *scene, uint64_t seed, const struct claim *den
     const struct claim cured = {denied->action, denied->path, output.data};
     AUTO_FREE char *result = try(scene, &cured, 1, &errors);
     if (result == NULL || *result != '1')
-        disagree(scene, seed, "the kernel still denies it after the advice", denied);
+        disagree(scene, seed,
+                 result ? "the kernel still denies it after the advice" : text_string(&errors),
+                 denied);
     totals.cured++;
 }
 
