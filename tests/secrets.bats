@@ -134,3 +134,12 @@ put() {
     }
     in_each_way
 }
+
+@test "so it can where the policy hides a name and protects nothing" {
+    mkdir "$OUTSIDE/plain" && cd "$OUTSIDE/plain"
+    echo secret >new
+    { eventually test -e waiting && mv new hosts.key && echo; } |
+        cordon -p base --rw . --hide "-$PWD/*.key" sh -ec 'echo own >own.key; : >waiting; read go
+            while [ -s hosts.key ]; do sleep 0.05; done; cat own.key hosts.key; mv own.key moved' >../seen
+    [[ $(<../seen) == own && $(cat moved hosts.key) == $'own\nsecret' ]]
+}

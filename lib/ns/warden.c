@@ -60,7 +60,7 @@ static bool guards_writable_files(const struct plan *plan, const struct guards *
         if (entry->kind != MOUNT_BIND || !entry->writable)
             continue;
         vec_each (pattern, &guards->patterns) {
-            if (pattern->kind == GUARD_PROTECT && pattern->role != ROLE_OWN &&
+            if (pattern->kind != GUARD_NONE && pattern->role != ROLE_OWN &&
                 glob_relate(pattern->glob, entry->path) != GLOB_UNRELATED)
                 return true;
         }

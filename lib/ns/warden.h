@@ -58,7 +58,7 @@ enum {
     WARDEN_SETTLE = 's'
 };
 
-/* Whether the command's calls must be heard: it could write where something is protected. */
+/* Whether the command's calls must be heard: it could write where something is guarded. */
 bool warden_must_listen(const struct view *view);
 /* Whether it is told of every call that writes. Pure. */
 bool warden_hears_writes(const struct plan *plan, const struct guards *guards);
