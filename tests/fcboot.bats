@@ -274,7 +274,7 @@ for name in "vsock", "vsock_1": s.socket(s.AF_UNIX).bind(name)')
 
 # bats test_tags=kernel
 @test "SIGKILL during the boot leaves no VMM" {
-    background "${VM[@]}" -- true
+    background "${VM[@]}" -- sleep 600
     eventually vmm_of "$!"
     kill_and_expect_nothing_left "$!"
 }
