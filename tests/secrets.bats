@@ -135,7 +135,61 @@ put() {
     in_each_way
 }
 
-@test "so it can where the policy hides a name and protects nothing" {
+@test "the host's secret is hidden when it replaces the command's, in a directory that is new" {
+    story() {
+        rm -rf new
+        # The command is in the midst of making other files when the host moves its own in.
+        { eventually test -e new/made && put ../secret && mv ../secret new/.env; } &
+        run -0 inside 'mkdir new; echo own >new/.env; for i in $(seq 2000); do
+            : >new/made; [ -s new/.env ] || exit 0; [ $i -lt 1000 ] || sleep 0.05; done; cat new/.env'
+        wait $!
+        [[ $output == "" ]]
+        grep -q made-up new/.env
+    }
+    in_each_way
+}
+
+@test "a link that the command makes under a secret's name does not hide its target" {
+    story() {
+        run -0 meanwhile 'put new && mv new .env.local' 'echo A=1 >values; ln -s values .env' \
+            'while [ -s .env.local ]; do sleep 0.05; done; echo B=2 >>.env; cat values
+            rm values .env; ln -s values .env'
+        [[ $output == $'A=1\nB=2' ]]
+        # The host's link does.
+        put values
+        nothing_shows
+    }
+    in_each_way
+}
+
+@test "the user's own pattern hides what the host makes later, wherever it matches" {
+    mkdir "$OUTSIDE/plain" && cd "$OUTSIDE/plain"
+    while read -r flag glob path; do
+        rm -rf ./* && mkdir -p old/deep
+        { eventually test -e waiting && put "$path" && echo; } |
+            cordon -p base --rw . "$flag" "-$glob" sh -ec ': >waiting; read go
+                for i in $(seq 1200); do [ -s "$0" ] || exit 0; sleep 0.05; done; exit 1' "$path"
+        grep -q made-up "$path"
+    done <<'END'
+--hide **/*.key old/deep/a.key
+--hide **/*.key new/deep/a.key
+--hide */deep/a.key old/deep/a.key
+--hide new/deep/a.key new/deep/a.key
+--hide-untracked old/** old/deep/a.key
+END
+}
+
+@test "hide-untracked on a directory, which would hide nothing, is refused with the cure" {
+    put secrets/token secrets/deep/er/token
+    run -125 cordon --hide-untracked secrets true
+    said 'write secrets/** to hide'
+    [[ $(cordon -c "$SEARCH") == *deep/er/token* ]]
+    for glob in 'secrets/**' 'secrets/**/' 'secrets/**/*'; do
+        [[ $(cordon --hide-untracked "$glob" -c "$SEARCH") == searched ]]
+    done
+}
+
+@test "the command keeps its own files where the policy hides a name and protects nothing" {
     mkdir "$OUTSIDE/plain" && cd "$OUTSIDE/plain"
     echo secret >new
     { eventually test -e waiting && mv new hosts.key && echo; } |

@@ -141,11 +141,13 @@ static int add_protected(const struct search *search, size_t index, const char *
     return 0;
 }
 
-static int add_hidden(const struct search *search, size_t index, const char *match)
+static int add_hidden(const struct search *search, size_t index, const char *match, mode_t type)
 {
     struct guards *guards = search->guards;
     const struct guard_pattern *pattern = &guards->patterns.items[index];
-    if (!guards_would_hide(guards, pattern, match))
+    /* A link that the command has made says nothing about its target. */
+    if (!guards_would_hide(guards, pattern, match) ||
+        (S_ISLNK(type) && strlist_has(&guards->own_secrets, match)))
         return 0;
     struct resolved found;
     struct error *error = search->error;
@@ -190,6 +192,18 @@ static int list_surveyed(struct search *search, const struct guard_pattern *patt
     return 0;
 }
 
+static int list_matches(struct search *search, const struct guard_pattern *pattern,
+                        struct strlist *paths)
+{
+    if (pattern->surveyed != NULL)
+        return list_surveyed(search, pattern, paths);
+    /* A last "**" finds one level, which is enough only where a directory stands for its files. */
+    const bool goes_on = pattern->files_only && (fnmatch("*/\\*\\*", pattern->glob, 0) == 0 ||
+                                                 fnmatch("*/\\*\\*/", pattern->glob, 0) == 0);
+    AUTO_FREE char *glob = str_format("%s%s", pattern->glob, goes_on ? "/*" : "");
+    return glob_find(glob, &search->listings, paths, search->error);
+}
+
 /* A built-in rule for the working directory adds nothing where a survey has been. */
 static bool is_superseded(const struct guards *guards, const struct guard_pattern *pattern)
 {
@@ -199,27 +213,38 @@ static bool is_superseded(const struct guards *guards, const struct guard_patter
     return !pattern->surveyed && guards->workspace && str_equal(directory, guards->workspace);
 }
 
+static int refuse_directory(const struct rule *rule, struct error *error)
+{
+    AUTO_FREE char *files = path_join(rule->value, "**");
+    return fail(error, "%s is a directory; write %s to hide its untracked files", rule->value,
+                files);
+}
+
 static int find_matches(struct search *search, size_t index)
 {
     const struct guard_pattern pattern = search->guards->patterns.items[index];
     AUTO_STRLIST struct strlist matches = {0};
     if (pattern.kind == GUARD_NONE || is_superseded(search->guards, &pattern))
         return 0;
-    if ((pattern.surveyed
-             ? list_surveyed(search, &pattern, &matches)
-             : glob_find(pattern.glob, &search->listings, &matches, search->error)) < 0)
+    if (list_matches(search, &pattern, &matches) < 0)
         return -1;
-    if (matches.count == 0 && search->strict && index < search->guards->policy_patterns &&
-        pattern.rule != NULL && !pattern.rule->optional)
+    const bool must_match = search->strict && index < search->guards->policy_patterns &&
+                            pattern.rule != NULL && !pattern.rule->optional;
+    if (must_match && matches.count == 0)
         return fail(search->error, "nothing matches %s; a '-' before the path makes it optional",
                     pattern.rule->value);
     vec_each (match, &matches) {
         struct stat status;
-        if (lstat(*match, &status) < 0 || (pattern.files_only && S_ISDIR(status.st_mode)))
+        if (lstat(*match, &status) < 0)
             continue;
-        if ((pattern.kind == GUARD_HIDE
-                 ? add_hidden(search, index, *match)
-                 : add_protected(search, index, *match, status.st_mode & S_IFMT)) < 0)
+        if (pattern.files_only && S_ISDIR(status.st_mode)) {
+            if (must_match && strpbrk(pattern.rule->value, "*?[") == NULL)
+                return refuse_directory(pattern.rule, search->error);
+            continue;
+        }
+        const mode_t type = status.st_mode & S_IFMT;
+        if ((pattern.kind == GUARD_HIDE ? add_hidden(search, index, *match, type)
+                                        : add_protected(search, index, *match, type)) < 0)
             return -1;
     }
     return 0;

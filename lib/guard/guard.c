@@ -23,6 +23,7 @@ void guards_free(struct guards *guards)
     strlist_free(&guards->noticed);
     strlist_free(&guards->made);
     strlist_free(&guards->doubted);
+    strlist_free(&guards->own_secrets);
     strlist_free(&guards->survey_names);
     *guards = (struct guards){0};
 }

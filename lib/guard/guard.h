@@ -68,6 +68,8 @@ struct guards {
      */
     struct strlist doubted;
     struct strlist cleared;
+    /* What the command has made under the name of a secret, and may go on reading. */
+    struct strlist own_secrets;
 
     /* How long the last search took. */
     uint64_t search_ms;

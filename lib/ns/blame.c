@@ -47,6 +47,15 @@ void blame_note(struct blame *blame, const struct write_call *call)
                                                     str_copy(call->path ? call->path : "")});
 }
 
+bool blame_is_claimed(const struct blame *blame, const char *path)
+{
+    vec_each (call, &blame->pending) {
+        if (str_equal(call->path, path))
+            return true;
+    }
+    return false;
+}
+
 bool blame_appearance(struct blame *blame, const char *path)
 {
     const bool may_be = blame->deaf || blame->pending.count > 0;

@@ -32,16 +32,14 @@ struct blame {
     /* What the host is known to have made, and where the command has moved directories to. */
     struct strlist innocent;
     struct strlist moved;
-    /*
-     * The files that the command has made under the name of a secret, which it may go on reading.
-     */
-    struct strlist own;
 };
 
 /* For a call that the kernel is about to carry out. */
 void blame_note(struct blame *blame, const struct write_call *call);
 /* From now on, anything may be the command's doing. */
 void blame_deafen(struct blame *blame);
+/* Whether a call that is under way named this very path. Ask before blame_appearance. */
+bool blame_is_claimed(const struct blame *blame, const char *path);
 /* Whether a name that has just appeared may be the command's. */
 bool blame_appearance(struct blame *blame, const char *path);
 /* Asks which calls have returned. Take the events that they caused before blame_retire. */

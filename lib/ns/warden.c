@@ -23,8 +23,6 @@ enum {
     /* A command that ends sooner pays for no watches. */
     FIRST_SEARCH_MS = 10,
     LONGEST_CHECK_PAUSE_MS = 250,
-    /* Watches count against a limit that the user's editor shares. */
-    MOST_WATCHES = 4096,
     MOST_WATCHES_AT_ONCE = 64,
 };
 
@@ -110,42 +108,13 @@ int warden_start(struct warden *warden, struct error *error)
     return warden_mend(warden, error);
 }
 
-static void watch_host(struct warden *warden, size_t most)
-{
-    const struct guards *guards = &warden->view->guards;
-    vec_each (repository, &guards->repositories) {
-        if (mount_is_hosts(mounts_find(&warden->view->plan->mounts, repository->git_dir)))
-            watcher_add(&warden->watcher, repository->git_dir, true);
-    }
-    vec_each (cover, &warden->standins.covers.list) {
-        AUTO_FREE char *parent = path_parent((*cover)->path);
-        watcher_add(&warden->watcher, parent, (*cover)->kind == COVER_PROTECTED);
-        if ((*cover)->kind == COVER_PROTECTED && S_ISDIR((*cover)->type))
-            watcher_add(&warden->watcher, (*cover)->path, true);
-    }
-    vec_each (pattern, &guards->patterns) {
-        AUTO_FREE char *start = pattern->rule && !rule_is_built_in(pattern->rule)
-                                    ? glob_directory(pattern->glob)
-                                    : NULL;
-        if (start != NULL)
-            watcher_add(&warden->watcher, start, false);
-    }
-    vec_each (tree, &guards->trees) {
-        for (size_t i = 0; i < tree->directories.count && i < most / guards->trees.count; i++) {
-            const char *directory = tree->directories.items[i];
-            watcher_add(&warden->watcher, directory,
-                        covers_find(&warden->standins.covers, directory) != NULL);
-        }
-    }
-}
-
 /* Before the command's first change: notes what history holds, and starts to tell who does what. */
 static void wake(struct warden *warden)
 {
     warden->is_awake = true;
     judge_begin(&warden->standins.judge);
     if (warden->watcher.fd < 0)
-        watch_host(warden, MOST_WATCHES_AT_ONCE);
+        warden_watch(warden, MOST_WATCHES_AT_ONCE);
 }
 
 void warden_listen(struct warden *warden, int listener)
@@ -167,15 +136,15 @@ static void disown(struct strlist *own, const char *path)
 }
 
 /* Whether a name that has appeared must be dealt with before anything else happens. */
-static bool is_urgent(struct warden *warden, const char *path, uint32_t mask, bool blamed)
+static bool is_urgent(struct warden *warden, const char *path, uint32_t mask, bool claimed)
 {
-    const struct guards *guards = &warden->view->guards;
+    struct guards *guards = &warden->view->guards;
     const bool is_directory = (mask & IN_ISDIR) != 0;
     struct stat status;
     if (guards_name_secret(guards, path)) {
-        if (!blamed)
-            disown(&warden->blame.own, path);
-        if (!strlist_has(&warden->blame.own, path))
+        if (!claimed)
+            disown(&guards->own_secrets, path);
+        if (!strlist_has(&guards->own_secrets, path))
             return true;
     }
     if (git_is_telling_name(path_base(path))) {
@@ -197,6 +166,8 @@ static void on_event(void *context, const char *path, uint32_t mask)
         return;
     }
     const bool appeared = (mask & (IN_CREATE | IN_MOVED_TO)) != 0;
+    /* In doubt, a secret is the host's and a protected file the command's. */
+    const bool claimed = blame_is_claimed(&warden->blame, path);
     const bool blamed = appeared && blame_appearance(&warden->blame, path);
     struct cover *cover = covers_find(&warden->standins.covers, path);
     const bool is_covered = cover != NULL && cover->kind != COVER_HOLE;
@@ -207,7 +178,7 @@ static void on_event(void *context, const char *path, uint32_t mask)
     if (!appeared || (is_covered && str_equal(cover->path, path)))
         return;
     const bool urgent = is_covered ? guards_name_secret(&warden->view->guards, path)
-                                   : is_urgent(warden, path, mask, blamed);
+                                   : is_urgent(warden, path, mask, claimed);
     if (!urgent && !(mask & IN_ISDIR))
         return;
     warden->may_have_moved |= (mask & IN_MOVED_TO) != 0;
@@ -232,7 +203,7 @@ static int search(struct warden *warden, struct error *error)
     const size_t watched = warden->watcher.directories.count;
     if (warden_search(warden, error) < 0)
         return -1;
-    watch_host(warden, MOST_WATCHES);
+    warden_watch(warden, WARDEN_MOST_WATCHES);
     /* Searches that nothing hurries take a tenth of the time at most. */
     warden->search_pause = 10 * warden->view->guards.search_ms + 100;
     /* Something may have come between the search and a new watch. */

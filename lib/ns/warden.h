@@ -6,7 +6,7 @@
  * at a protected path with a stand-in (answer.h), whose changes reach the host as far as they
  * are admitted (standin.h). A name that does not exist has no mount, so a command can get round
  * that by changing a call's path under way. The warden therefore also watches the host's
- * directories, and searches for what has turned up (warden_search.c).
+ * directories (warden_watch.c), and searches for what has turned up (warden_search.c).
  */
 #pragma once
 
@@ -20,6 +20,8 @@
 
 enum {
     WARDEN_LONGEST_ANSWER = 32768,
+    /* Watches count against a limit that the user's editor shares. */
+    WARDEN_MOST_WATCHES = 4096,
 };
 
 struct warden {
@@ -74,6 +76,10 @@ MUST_CHECK int warden_finish(struct warden *warden, struct error *error);
 /* Between the warden's own files. */
 /* Has a search made within this many milliseconds. */
 void warden_want_search(struct warden *warden, uint64_t delay);
+/* Watches the host's directories: of those in the surveys, or of one pattern's, `most` at most. */
+void warden_watch(struct warden *warden, size_t most);
+/* The command is about to make or replace its own file under the name of a secret. */
+void warden_note_own(struct warden *warden, const char *path);
 /* Whether the command writes the host's own files at the path. */
 bool warden_is_direct(const struct view *view, const char *path);
 /* Deals with a call, and gives whether the kernel is to carry it out. */

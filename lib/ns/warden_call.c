@@ -83,15 +83,10 @@ static bool would_plant(const struct warden *warden, const char *from, const cha
 
 static int move_directory(struct warden *warden, const char *from, const char *to)
 {
-    struct blame *blame = &warden->blame;
+    struct guards *guards = &warden->view->guards;
     if (would_plant(warden, from, to))
         return EXDEV;
-    for (size_t i = 0, count = blame->own.count; i < count; i++) {
-        const char *below = path_below(blame->own.items[i], from);
-        if (below != NULL)
-            strlist_adopt(&blame->own, path_join(to, below));
-    }
-    struct strlist *lists[] = {&warden->view->guards.noticed, &warden->view->guards.made};
+    struct strlist *lists[] = {&guards->noticed, &guards->made, &guards->own_secrets};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for (size_t j = 0, count = lists[i]->count; j < count; j++) {
             const char *below = path_below(lists[i]->items[j], from);
@@ -99,7 +94,7 @@ static int move_directory(struct warden *warden, const char *from, const char *t
                 strlist_adopt(lists[i], path_join(to, below));
         }
     }
-    strlist_add(&blame->moved, to);
+    strlist_add(&warden->blame.moved, to);
     warden->may_have_moved = true;
     warden_want_search(warden, warden->search_pause + 10);
     return LET_THROUGH;
@@ -193,8 +188,8 @@ static int decide(struct warden *warden, const struct write_call *call)
     if (call->kind != CALL_CHDIR)
         notice_repositories(warden, call);
     if (call_makes_name(call) && guards_name_secret(guards, call->path) &&
-        host_type(call->path) == 0 && !strlist_has(&warden->blame.own, call->path))
-        strlist_add(&warden->blame.own, call->path);
+        (host_type(call->path) == 0 || strlist_has(&guards->own_secrets, call->path)))
+        warden_note_own(warden, call->path);
     const mode_t type = type_of(call);
     struct cover *cover = cover_of(warden, call->path);
     struct cover *from =

@@ -141,7 +141,7 @@ int warden_cover_found(struct warden *warden, const char *made, struct error *er
         if (!covers_are_needed(warden->view, guard) || is_covered(warden, guard))
             continue;
         const bool is_made = made != NULL && path_below(guard->path, made) != NULL;
-        const bool is_own = strlist_has(&warden->blame.own, guard->path);
+        const bool is_own = strlist_has(&guards->own_secrets, guard->path);
         const bool is_protected =
             guard->kind == GUARD_PROTECT || guards_protector(guards, guard->path, false) != NULL;
         if (is_protected && (is_made || warden->blame.has_called) &&
