@@ -71,8 +71,11 @@ count() {
     [[ ${output#*wants to connect} =~ $next_line"$PROMPT run" ]]
     said "this is a.test"
     never_said "read run"
-    run -0 on_host "$PYTHON" "$NET_TESTS/typist.py" "$PROMPT" run -- bash -c 'cordon --ask -- bash -c "$0" | cat' "$noisy"
-    [[ ${output#*wants to connect} =~ $next_line"$PROMPT run" ]]
+    for reader in cat '{ sleep 0.5; cat; }'; do
+        run -0 on_host "$PYTHON" "$NET_TESTS/typist.py" "$PROMPT" run -- \
+            bash -c 'cordon --ask -- bash -c "echo first; $0" | '"$reader" "$noisy"
+        [[ $output == *first*"wants to connect"* && ${output#*wants to connect} =~ $next_line"$PROMPT run" ]]
+    done
 }
 
 @test "a question that the command prints itself grants nothing" {

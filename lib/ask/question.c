@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/dirs.h"
@@ -29,12 +31,30 @@
 enum {
     /* What comes this soon was typed for the command, or is the terminal's reply to it. */
     SETTLE_US = 300000,
+    LONGEST_DRAIN_MS = 5000,
     LARGEST_PROFILE = 1 << 20,
 };
 
 static void show(int terminal, const char *text)
 {
     write_all(terminal, text, strlen(text));
+}
+
+/* The next program of a pipeline may have yet to show the command's last output. */
+static void await_readers(void)
+{
+    const uint64_t until = now_ms() + LONGEST_DRAIN_MS;
+    bool is_piped = false;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        struct stat status;
+        if (fstat(fd, &status) < 0 || !S_ISFIFO(status.st_mode))
+            continue;
+        is_piped = true;
+        for (int unread; ioctl(fd, FIONREAD, &unread) == 0 && unread > 0 && now_ms() < until;)
+            usleep(10000);
+    }
+    if (is_piped)
+        usleep(SETTLE_US);
 }
 
 bool question_begin(struct question *question, int terminal, const char *line)
@@ -47,6 +67,7 @@ bool question_begin(struct question *question, int terminal, const char *line)
         host_rule_parse(value, &host, &error) < 0 || host.kind == HOST_WILDCARD ||
         host_rule_is_narrow(&host) || tcgetattr(terminal, &question->before) < 0)
         return false;
+    await_readers();
     struct termios lines = question->before;
     lines.c_iflag |= ICRNL;
     lines.c_oflag |= OPOST | ONLCR;
