@@ -78,6 +78,16 @@ count() {
     done
 }
 
+@test "nothing is asked, and the answer is no, while the command's output waits in a pipe" {
+    local line='cordon --ask -- bash -c "$0; curl -sS https://a.test/; touch ended" |
+        { until [ -e ended ]; do sleep 0.05; done; rm ended; cat; }'
+    run -0 on_host "$PYTHON" "$NET_TESTS/typist.py" "$PROMPT" run -- bash -c "$line" 'echo unread'
+    never_said "wants to connect"
+    [[ $(world_saw a.test) == 0 ]]
+    run -0 on_host "$PYTHON" "$NET_TESTS/typist.py" "$PROMPT" run -- bash -c "$line" true
+    said "this is a.test"
+}
+
 @test "a question that the command prints itself grants nothing" {
     run ! asked a n "read -rp '$PROMPT ' answer; echo \"got \$answer\"; curl -sS https://a.test/"
     said "got a"

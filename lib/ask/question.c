@@ -40,8 +40,11 @@ static void show(int terminal, const char *text)
     write_all(terminal, text, strlen(text));
 }
 
-/* The next program of a pipeline may have yet to show the command's last output. */
-static void await_readers(void)
+/*
+ * The next program of a pipeline may have yet to show the command's last output, which could then
+ * cover a question. False if it has not read that in time.
+ */
+static bool await_readers(void)
 {
     const uint64_t until = now_ms() + LONGEST_DRAIN_MS;
     bool is_piped = false;
@@ -50,11 +53,14 @@ static void await_readers(void)
         if (fstat(fd, &status) < 0 || !S_ISFIFO(status.st_mode))
             continue;
         is_piped = true;
-        for (int unread; ioctl(fd, FIONREAD, &unread) == 0 && unread > 0 && now_ms() < until;)
-            usleep(10000);
+        for (int unread; ioctl(fd, FIONREAD, &unread) < 0 || unread > 0; usleep(10000)) {
+            if (now_ms() >= until)
+                return false;
+        }
     }
     if (is_piped)
         usleep(SETTLE_US);
+    return true;
 }
 
 bool question_begin(struct question *question, int terminal, const char *line)
@@ -65,9 +71,9 @@ bool question_begin(struct question *question, int terminal, const char *line)
     AUTO_FREE char *value = net_change_parse(line, &key, &error);
     if (value == NULL || (key != KEY_ALLOW && key != KEY_ALLOW_PRIVATE) ||
         host_rule_parse(value, &host, &error) < 0 || host.kind == HOST_WILDCARD ||
-        host_rule_is_narrow(&host) || tcgetattr(terminal, &question->before) < 0)
+        host_rule_is_narrow(&host) || !await_readers() ||
+        tcgetattr(terminal, &question->before) < 0)
         return false;
-    await_readers();
     struct termios lines = question->before;
     lines.c_iflag |= ICRNL;
     lines.c_oflag |= OPOST | ONLCR;

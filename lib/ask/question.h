@@ -18,7 +18,10 @@ struct question {
     struct termios before;
 };
 
-/* Shows it. False if the gateway's line is no rule that could be offered. */
+/*
+ * Shows it. False if the gateway's line is no rule that could be offered, or if the command's
+ * output is still waiting in a pipe.
+ */
 bool question_begin(struct question *question, int terminal, const char *line);
 /* Reads what has been typed. False if that is no answer. It saves an "always". */
 bool question_hear(struct question *question, int terminal, enum answer *answer);
