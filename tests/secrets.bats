@@ -145,6 +145,7 @@ put() {
         wait $!
         [[ $output == "" ]]
         grep -q made-up new/.env
+        [[ $(inside --unhide new/.env 'cat new/.env') == *made-up ]]
     }
     in_each_way
 }
@@ -155,7 +156,7 @@ put() {
             'while [ -s .env.local ]; do sleep 0.05; done; echo B=2 >>.env; cat values
             rm values .env; ln -s values .env'
         [[ $output == $'A=1\nB=2' ]]
-        # The host's link does.
+        # For a later run the link is the host's, so its target is hidden.
         put values
         nothing_shows
     }
@@ -170,6 +171,7 @@ put() {
             cordon -p base --rw . "$flag" "-$glob" sh -ec ': >waiting; read go
                 for i in $(seq 1200); do [ -s "$0" ] || exit 0; sleep 0.05; done; exit 1' "$path"
         grep -q made-up "$path"
+        [[ $(cordon -p base --rw . cat "$path" </dev/null) == *made-up ]]
     done <<'END'
 --hide **/*.key old/deep/a.key
 --hide **/*.key new/deep/a.key
