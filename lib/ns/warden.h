@@ -76,7 +76,7 @@ MUST_CHECK int warden_finish(struct warden *warden, struct error *error);
 /* Between the warden's own files. */
 /* Has a search made within this many milliseconds. */
 void warden_want_search(struct warden *warden, uint64_t delay);
-/* Watches the host's directories: of those in the surveys, or of one pattern's, `most` at most. */
+/* Watches the host's directories: up to `most` from the surveys, and as many for each pattern. */
 void warden_watch(struct warden *warden, size_t most);
 /* The command is about to make or replace its own file under the name of a secret. */
 void warden_note_own(struct warden *warden, const char *path);

@@ -6,7 +6,7 @@
 #include "ns/host_file.h"
 #include "ns/warden.h"
 
-/* No survey serves the user's own patterns. The nearest directories come first. */
+/* Watches the directories in which one of the user's patterns could match, nearest first. */
 static void watch_pattern(struct watcher *watcher, const struct guard_pattern *pattern, size_t most)
 {
     AUTO_STRLIST struct strlist directories = {0};

@@ -50,8 +50,8 @@ static bool is_writable(const struct copier *copier, const char *path)
 char *copier_resolve(const struct copier *copier, const char *path, bool *writable)
 {
     char *done = str_copy("/");
-    AUTO_FREE char *todo = str_copy(path);
-    char *rest = todo;
+    AUTO_FREE char *unwalked = str_copy(path);
+    char *rest = unwalked;
     for (unsigned links = 0; rest != NULL;) {
         const char *part = strsep(&rest, "/");
         if (str_equal(part, ".."))
@@ -72,8 +72,8 @@ char *copier_resolve(const struct copier *copier, const char *path, bool *writab
         free(next);
         done[*target == '/' ? 1 : strlen(done)] = '\0';
         rest = str_format("%.*s/%s", (int)length, target, rest ? rest : "");
-        free(todo);
-        todo = rest;
+        free(unwalked);
+        unwalked = rest;
     }
     *writable = is_writable(copier, done);
     return done;
